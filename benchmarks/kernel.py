@@ -1,0 +1,183 @@
+"""KernelClassifier: python benchmarks/kernel.py [accuracy] [speed] [memory] [renumbering]
+
+Uses a GPU if there is one. Needs the benchmark graphs: see `load_dataset`.
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+import torch
+from common import in_fresh_process, run, timed
+from scipy import sparse
+from torch import Tensor
+
+import spectral_ssnc as ssnc
+from spectral_ssnc.estimator import draw_seed
+from spectral_ssnc.features import FeatureEncoder
+from spectral_ssnc.labels import read_labels, shuffle_labels
+from spectral_ssnc.matrices import is_symmetric
+from spectral_ssnc.products import Operand, as_operand, choose_device, multiply
+from spectral_ssnc.spectral.bases import Basis, Design, Spectrum
+from spectral_ssnc.spectral.classifier import BIAS, PASSES, hidden_folds
+from spectral_ssnc.spectral.decomposition import Components
+from spectral_ssnc.spectral.fitting import Problem, Setting
+from spectral_ssnc.spectral.kernels import kernel_values
+from spectral_ssnc.training import calibrate
+
+Rows = list[dict[str, Any]]
+# Vinas and Amini's Kernel row. The filtered graphs, without duplicate nodes, are not in the paper.
+PAPER = {"cora": 88.6, "citeseer": 81.1, "pubmed": 89.4, "chameleon": 78.7, "squirrel": 76.0, "actor": 32.2}
+PAPER |= {"cornell": 83.3, "texas": 88.2, "wisconsin": 92.1, "chameleon_filtered": np.nan, "squirrel_filtered": np.nan}
+
+
+def fresh(graph: ssnc.Graph) -> ssnc.Graph:
+    """The same graph with an empty cache."""
+    return ssnc.Graph(graph.adjacency, graph.features)
+
+
+def fit_and_score(graph: ssnc.Graph, y: np.ndarray, given: np.ndarray, test: np.ndarray) -> tuple[Any, float, float]:
+    def job() -> tuple[ssnc.KernelClassifier, float]:
+        model = ssnc.KernelClassifier().fit(graph[given], y[given])
+        return model, 100 * model.score(graph[test], y[test])
+
+    (model, score), seconds = timed(job)
+    return model, score, seconds
+
+
+def accuracy() -> Rows:
+    rows = []
+    for name, published in PAPER.items():
+        data = ssnc.load_dataset(name)
+        splits = data.splits("balanced")
+        _, scores, seconds = zip(*(fit_and_score(fresh(data.graph), data.labels, s.given, s.test) for s in splits), strict=True)
+        majority = 100 * np.mean([np.bincount(data.labels[s.test]).max() / len(s.test) for s in splits])
+        figures = {"accuracy": np.mean(scores), "sd": np.std(scores, ddof=1), "paper": published, "majority": majority}
+        rows.append({"graph": name} | figures | {"seconds": np.median(seconds)})
+    return rows
+
+
+class PlainSpectrum(Spectrum):
+    """U diag(f) Vᵀ (X W), as written."""
+
+    def restrict(self, features: Operand, rows: Tensor, n_columns: int) -> Design:
+        return Design(lambda values, weight: self(values, multiply(features, weight))[rows], 0)
+
+
+class PlainProblem(Problem):
+    """A dense decomposition and a dense K, each made once. The objective and the optimiser are the package's."""
+
+    def once(self, key: tuple, compute: Callable[[], Any]) -> Any:
+        made = vars(self).setdefault("made", {})
+        if key not in made:
+            made[key] = compute()
+        return made[key]
+
+    def basis(self, setting: Setting) -> Basis:
+        symmetric = is_symmetric(self.graph, setting.direction)
+
+        def solve() -> tuple[Tensor, ...]:
+            matrix = torch.tensor(ssnc.graph_matrix(self.graph, *setting.basis[:2]).toarray(), dtype=torch.float32)
+            if symmetric:
+                return torch.linalg.eigh(matrix.to(self.device))
+            left, values, right = torch.linalg.svd(matrix.to(self.device))
+            real = values > 1e-5 * values[0]  # null components cost the paper's kernels most of their accuracy
+            return values[real], left[:, real], right.T[:, real]
+
+        values, *vectors = self.once(setting.basis[:2], solve)
+        kept = values.abs().argsort(descending=True)[: setting.rank]
+        left, right = vectors[0][:, kept], None if symmetric else vectors[1][:, kept]
+        return PlainSpectrum(Components(left, right, values[kept].double().cpu().numpy(), np.arange(len(kept)))).to(self.device)
+
+    def kernels(self, settings: Sequence[Setting], knots: np.ndarray) -> Callable[[Tensor], Tensor]:
+        (s,) = settings
+        values = torch.tensor(kernel_values(s.kernel, s.bandwidth, knots, knots), dtype=torch.float32)
+        dense = values.where(values.abs() > 1e-18, 0).to(self.device)  # subnormal numbers would slow it down
+        return lambda alpha: alpha @ dense
+
+    def start(self, settings: Sequence[Setting], basis: Basis) -> Any:
+        (s,) = settings
+        return self.once((s.basis, s.kernel, s.bandwidth, s.diffusion), lambda: Problem.start(self, settings, basis))
+
+
+def plain_score(model: ssnc.KernelClassifier, graph: ssnc.Graph, y: np.ndarray, given: np.ndarray, test: np.ndarray) -> float:
+    """Train what `model` tried, one at a time, on the same folds; refit the best; score it."""
+    device, labels = choose_device(None), shuffle_labels(graph, read_labels(graph[given], y[given]), draw_seed(0))
+    features = as_operand(FeatureEncoder().fit(graph).transform(graph, BIAS), device)
+    problem, hidden = PlainProblem(graph, features, labels, device, 0), torch.tensor(hidden_folds(labels.codes)).to(device)
+    scores = {}
+    for row in model.search_.astype(object).where(model.search_.notna(), None).to_dict("records"):
+        setting = Setting(**{field.name: row[field.name] for field in fields(Setting)})
+        setting = replace(setting, form="dense", order=0, rank=setting.rank and int(setting.rank))
+        if (setting, row["passes"]) not in scores:
+            logits = torch.cat([problem.fit([setting], ~fold[:, None], row["passes"]).logits[fold] for fold in hidden.T])
+            codes = torch.cat([problem.codes[fold] for fold in hidden.T])
+            scores[setting, row["passes"]] = float(calibrate(logits, codes)[1].mean())
+    best, _ = min(scores, key=scores.__getitem__)
+    fits, basis = problem.fit([best], torch.ones_like(hidden[:, :1]), PASSES), problem.prepare(best).basis
+    values = torch.tensor(fits.filters[0](basis.knots)).to(fits.weight)
+    predicted = basis(values[None], multiply(features, fits.weight))[:, 0].argmax(dim=1).cpu().numpy()
+    return 100 * np.mean(labels.classes[predicted[test]] == y[test])
+
+
+def speed() -> Rows:
+    rows = []
+    for name in ("cora", "chameleon"):
+        data, runs = ssnc.load_dataset(name), []
+        splits, y = data.splits("balanced", 3), data.labels
+        fit_and_score(fresh(data.graph), y, splits[0].train, splits[0].test)  # loads the libraries, for both
+        for split in splits:
+            model, score, seconds = fit_and_score(fresh(data.graph), y, split.given, split.test)
+            plain = timed(lambda m=model, d=data, s=split: plain_score(m, fresh(d.graph), d.labels, s.given, s.test))
+            runs.append((score, seconds, *plain))
+        row = dict(zip(("accuracy", "seconds", "plain accuracy", "plain seconds"), np.mean(runs, axis=0), strict=True))
+        rows.append({"graph": name} | row | {"ratio": row["plain seconds"] / row["seconds"]})
+    return rows
+
+
+def large_graph(n_nodes: int = 10**6, n_edges: int = 10**7, n_classes: int = 10) -> tuple[ssnc.Graph, np.ndarray]:
+    """Half of the edges join nodes of one class; 64 features are a weak class mean plus noise."""
+    rng = np.random.default_rng(0)
+    y = np.arange(n_nodes) % n_classes
+    sources, targets = rng.integers(n_nodes, size=(2, n_edges), dtype=np.int32)
+    targets[::2] += (y[sources[::2]] - y[targets[::2]]).astype(np.int32)
+    features = rng.standard_normal((n_nodes, 64), np.float32)
+    features += 0.08 * rng.standard_normal((n_classes, 64), np.float32)[y]
+    links = sparse.coo_array((np.ones(n_edges, np.float32), (sources, targets)), (n_nodes, n_nodes))
+    return ssnc.Graph(links, features, directed=False), y
+
+
+def one_size(name: str, share: float) -> dict[str, Any]:
+    if name == "pubmed":
+        data = ssnc.load_dataset(name)
+        graph, y = data.graph, data.labels
+    else:
+        graph, y = large_graph()
+    given = np.random.default_rng(0).random(len(y)) < share
+    _, score, seconds = fit_and_score(graph, y, given, ~given)
+    return {"graph": name, "nodes": len(y), "edges": graph.n_edges, "labelled": share, "accuracy": score, "seconds": seconds}
+
+
+def memory() -> Rows:
+    return [in_fresh_process(one_size, *case) for case in [("pubmed", 0.8), ("synthetic", 0.05), ("synthetic", 0.8)]]
+
+
+def renumbering() -> Rows:
+    rows = []
+    for name in ("cora", "citeseer", "pubmed", "chameleon", "squirrel", "texas", "polblogs"):
+        data, changed = ssnc.load_dataset(name), []
+        graph = data.graph
+        for seed, split in enumerate(data.splits("balanced", 3)):
+            y = np.where(np.isin(np.arange(len(graph)), split.given), data.labels, -1)
+            new = np.random.default_rng(seed).permutation(len(graph))
+            moved = ssnc.Graph(graph.adjacency[new][:, new], None if graph.features is None else graph.features[new])
+            first, second = (ssnc.KernelClassifier().fit(g, known).predict(g) for g, known in ((graph, y), (moved, y[new])))
+            changed.append(100 * np.mean(first[new] != second))
+        rows.append({"graph": name, "mean % changed": np.mean(changed), "most % changed": max(changed)})
+    return rows
+
+
+if __name__ == "__main__":
+    run({part.__name__: part for part in (accuracy, speed, memory, renumbering)}, "kernel", sys.argv[1:])
