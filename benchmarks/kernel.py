@@ -6,6 +6,7 @@ Uses a GPU if there is one. Needs the benchmark graphs: see `load_dataset`.
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,13 @@ from torch import Tensor
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.estimator import draw_seed
+from spectral_ssnc.evaluation import Dataset, Split
 from spectral_ssnc.features import FeatureEncoder
 from spectral_ssnc.labels import read_labels, shuffle_labels
 from spectral_ssnc.matrices import is_symmetric
 from spectral_ssnc.products import Operand, as_operand, choose_device, multiply
 from spectral_ssnc.spectral.bases import Basis, Design, Spectrum
-from spectral_ssnc.spectral.classifier import BIAS, PASSES, hidden_folds
+from spectral_ssnc.spectral.classifier import BIAS, FINAL, hidden_folds
 from spectral_ssnc.spectral.decomposition import Components
 from spectral_ssnc.spectral.fitting import Problem, Setting
 from spectral_ssnc.spectral.kernels import kernel_values
@@ -52,7 +54,9 @@ def accuracy() -> Rows:
     for name, published in PAPER.items():
         data = ssnc.load_dataset(name)
         splits = data.splits("balanced")
-        _, scores, seconds = zip(*(fit_and_score(fresh(data.graph), data.labels, s.given, s.test) for s in splits), strict=True)
+        _, scores, seconds = zip(
+            *(fit_and_score(fresh(data.graph), data.labels, s.given, s.test) for s in splits), strict=True
+        )
         majority = 100 * np.mean([np.bincount(data.labels[s.test]).max() / len(s.test) for s in splits])
         figures = {"accuracy": np.mean(scores), "sd": np.std(scores, ddof=1), "paper": published, "majority": majority}
         rows.append({"graph": name} | figures | {"seconds": np.median(seconds)})
@@ -60,10 +64,17 @@ def accuracy() -> Rows:
 
 
 class PlainSpectrum(Spectrum):
-    """U diag(f) Vᵀ (X W), as written."""
+    """U diag(f) Vᵀ (X W) for one model: by dense PyTorch products or, for sparse X, by the package's tuned ones."""
 
     def restrict(self, features: Operand, rows: Tensor, n_columns: int) -> Design:
-        return Design(lambda values, weight: self(values, multiply(features, weight))[rows], 0)
+        def logits(values: Tensor, weight: Tensor) -> Tensor:
+            if isinstance(features, Tensor):
+                every = (self.left @ (values.T * (self._right.T @ (features @ weight[:, 0]))))[:, None]
+            else:
+                every = self(values, multiply(features, weight))
+            return every.index_select(0, rows)
+
+        return Design(logits, 0)
 
 
 class PlainProblem(Problem):
@@ -89,7 +100,9 @@ class PlainProblem(Problem):
         values, *vectors = self.once(setting.basis[:2], solve)
         kept = values.abs().argsort(descending=True)[: setting.rank]
         left, right = vectors[0][:, kept], None if symmetric else vectors[1][:, kept]
-        return PlainSpectrum(Components(left, right, values[kept].double().cpu().numpy(), np.arange(len(kept)))).to(self.device)
+        return PlainSpectrum(Components(left, right, values[kept].double().cpu().numpy(), np.arange(len(kept)))).to(
+            self.device
+        )
 
     def kernels(self, settings: Sequence[Setting], knots: np.ndarray) -> Callable[[Tensor], Tensor]:
         (s,) = settings
@@ -102,21 +115,31 @@ class PlainProblem(Problem):
         return self.once((s.basis, s.kernel, s.bandwidth, s.diffusion), lambda: Problem.start(self, settings, basis))
 
 
-def plain_score(model: ssnc.KernelClassifier, graph: ssnc.Graph, y: np.ndarray, given: np.ndarray, test: np.ndarray) -> float:
-    """Train what `model` tried, one at a time, on the same folds; refit the best; score it."""
+def plain_score(model: ssnc.KernelClassifier, data: Dataset, split: Split, helped: bool) -> float:
+    """Train what `model` tried, one at a time, on the same folds; refit the best; score it.
+
+    `helped` lends the plain method the package's sparse features and tuned products.
+    """
+    graph, y, given, test = fresh(data.graph), data.labels, split.given, split.test
     device, labels = choose_device(None), shuffle_labels(graph, read_labels(graph[given], y[given]), draw_seed(0))
-    features = as_operand(FeatureEncoder().fit(graph).transform(graph, BIAS), device)
-    problem, hidden = PlainProblem(graph, features, labels, device, 0), torch.tensor(hidden_folds(labels.codes)).to(device)
+    encoded = FeatureEncoder().fit(graph).transform(graph, BIAS)
+    features = as_operand(encoded if helped else sparse.csr_array(encoded).toarray(), device)
+    problem, hidden = (
+        PlainProblem(graph, features, labels, device, 0),
+        torch.tensor(hidden_folds(labels.codes)).to(device),
+    )
     scores = {}
     for row in model.search_.astype(object).where(model.search_.notna(), None).to_dict("records"):
         setting = Setting(**{field.name: row[field.name] for field in fields(Setting)})
         setting = replace(setting, form="dense", order=0, rank=setting.rank and int(setting.rank))
         if (setting, row["passes"]) not in scores:
-            logits = torch.cat([problem.fit([setting], ~fold[:, None], row["passes"]).logits[fold] for fold in hidden.T])
+            logits = torch.cat(
+                [problem.fit([setting], ~fold[:, None], row["passes"]).logits[fold] for fold in hidden.T]
+            )
             codes = torch.cat([problem.codes[fold] for fold in hidden.T])
             scores[setting, row["passes"]] = float(calibrate(logits, codes)[1].mean())
     best, _ = min(scores, key=scores.__getitem__)
-    fits, basis = problem.fit([best], torch.ones_like(hidden[:, :1]), PASSES), problem.prepare(best).basis
+    fits, basis = problem.fit([best], torch.ones_like(hidden[:, :1]), *FINAL), problem.prepare(best).basis
     values = torch.tensor(fits.filters[0](basis.knots)).to(fits.weight)
     predicted = basis(values[None], multiply(features, fits.weight))[:, 0].argmax(dim=1).cpu().numpy()
     return 100 * np.mean(labels.classes[predicted[test]] == y[test])
@@ -130,10 +153,13 @@ def speed() -> Rows:
         fit_and_score(fresh(data.graph), y, splits[0].train, splits[0].test)  # loads the libraries, for both
         for split in splits:
             model, score, seconds = fit_and_score(fresh(data.graph), y, split.given, split.test)
-            plain = timed(lambda m=model, d=data, s=split: plain_score(m, fresh(d.graph), d.labels, s.given, s.test))
-            runs.append((score, seconds, *plain))
-        row = dict(zip(("accuracy", "seconds", "plain accuracy", "plain seconds"), np.mean(runs, axis=0), strict=True))
-        rows.append({"graph": name} | row | {"ratio": row["plain seconds"] / row["seconds"]})
+            plain = [timed(partial(plain_score, model, data, split, helped)) for helped in (False, True)]
+            runs.append([(score, seconds), *plain])
+        means = np.mean(runs, axis=0)
+        for method, (score, seconds) in zip(("KernelClassifier", "plain", "plain, helped"), means, strict=True):
+            rows.append(
+                {"graph": name, "method": method, "accuracy": score, "seconds": seconds, "ratio": seconds / means[0, 1]}
+            )
     return rows
 
 
@@ -157,7 +183,14 @@ def one_size(name: str, share: float) -> dict[str, Any]:
         graph, y = large_graph()
     given = np.random.default_rng(0).random(len(y)) < share
     _, score, seconds = fit_and_score(graph, y, given, ~given)
-    return {"graph": name, "nodes": len(y), "edges": graph.n_edges, "labelled": share, "accuracy": score, "seconds": seconds}
+    return {
+        "graph": name,
+        "nodes": len(y),
+        "edges": graph.n_edges,
+        "labelled": share,
+        "accuracy": score,
+        "seconds": seconds,
+    }
 
 
 def memory() -> Rows:
@@ -173,7 +206,9 @@ def renumbering() -> Rows:
             y = np.where(np.isin(np.arange(len(graph)), split.given), data.labels, -1)
             new = np.random.default_rng(seed).permutation(len(graph))
             moved = ssnc.Graph(graph.adjacency[new][:, new], None if graph.features is None else graph.features[new])
-            first, second = (ssnc.KernelClassifier().fit(g, known).predict(g) for g, known in ((graph, y), (moved, y[new])))
+            first, second = (
+                ssnc.KernelClassifier().fit(g, known).predict(g) for g, known in ((graph, y), (moved, y[new]))
+            )
             changed.append(100 * np.mean(first[new] != second))
         rows.append({"graph": name, "mean % changed": np.mean(changed), "most % changed": max(changed)})
     return rows

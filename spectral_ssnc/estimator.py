@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
+
 from .graph import Graph, Nodes
 from .inputs import find_ids
 from .labels import Labels, deal_folds, drop_unknown, labels_by_position, read_labels, shuffle_labels

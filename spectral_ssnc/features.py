@@ -14,6 +14,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, RobustScaler, StandardScaler
+
 from .graph import Graph
 from .inputs import compact_csr, find_ids
 from .signatures import shuffled_nodes
@@ -91,7 +92,8 @@ def _numbers(table: pd.DataFrame) -> np.ndarray | sparse.csr_array:
 class FeatureEncoder:
     """Learns from one graph how to turn features into a float32 matrix, and applies that to any later graph."""
 
-    def fit(self, graph: Graph) -> Self:
+    def fit(self, graph: Graph, marks: np.ndarray | None = None) -> Self:
+        """`marks` are those of `shuffled_nodes`: they decide only the order of an identity's columns."""
         self.blocks_: list[tuple[Any, Any]] = []
         self.ids_: pd.Index | None = None
         features = graph.features
@@ -110,7 +112,7 @@ class FeatureEncoder:
                     self.blocks_.append((np.flatnonzero(columns), block.fit(_columns(numbers, columns.nonzero()[0]))))
         self.blocks_ = [(key, block) for key, block in self.blocks_ if _varies(block)]
         if not self.blocks_:
-            self.ids_ = graph.ids[shuffled_nodes(graph, seed=0)]
+            self.ids_ = graph.ids[shuffled_nodes(graph, 0, marks)]
         return self
 
     def transform(self, graph: Graph, constant: float | None = None) -> sparse.csr_array | np.ndarray:

@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 from scipy import sparse
+
 from spectral_ssnc.inputs import (
     Features,
     check_adjacency,
@@ -209,5 +210,8 @@ class Graph(Nodes):
         return self._adjacency.shape[0]
 
     def __repr__(self) -> str:
-        kind, width = "directed" if self.directed else "undirected", np.shape(self._features)[1:] or (0,)
-        return f"Graph({len(self):,} nodes, {self.n_edges:,} {kind} edges, {width[0]:,} features)"
+        kind, width = (
+            "directed" if self.directed else "undirected",
+            0 if self._features is None else self._features.shape[1],
+        )
+        return f"Graph({len(self):,} nodes, {self.n_edges:,} {kind} edges, {width:,} features)"

@@ -148,7 +148,7 @@ USUAL_NAMES = {
         "destination",
     ),
     "weight": ("weight", "weights"),
-    "id": ("id", "node", "node_id", "nodeid", "node id", "vertex", "name"),
+    "id": ("id", "node", "node_id", "nodeid", "node id", "vertex"),
 }
 
 

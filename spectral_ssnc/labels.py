@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+
 from .graph import Graph, Nodes
 from .inputs import find_ids, from_tensor
 from .signatures import shuffled_nodes

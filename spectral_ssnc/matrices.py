@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+
 from .graph import Graph
 
 # %% ../nbs/04_matrices.ipynb #9ac8e6d5

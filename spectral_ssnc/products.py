@@ -78,7 +78,7 @@ def choose_device(device: Device) -> torch.device:
 def as_operand(matrix: sparse.sparray | np.ndarray, device: torch.device) -> Operand:
     """`matrix` in single precision on `device`."""
     if isinstance(matrix, np.ndarray):
-        return torch.from_numpy(np.require(matrix, np.float32, "CW")).to(device)
+        return torch.from_numpy(np.require(matrix, np.float32, ["C", "W"])).to(device)
     return SparseMatrix(matrix).to(device)
 
 
@@ -86,7 +86,10 @@ def multiply(left: Operand, right: Tensor, transpose: bool = False) -> Tensor:
     """`left @ right`, or `left.T @ right`, along the first axis of `right`."""
     if isinstance(left, SparseMatrix):
         return left(right, transpose)
-    return torch.tensordot(left.T if transpose else left, right, dims=1)
+    flat = right.reshape(len(right), right.shape[1:].numel())
+    if (width := flat.shape[1]) < 20 and left.is_cpu:  # MKL is up to six times slower on a narrower factor
+        flat = nn.functional.pad(flat, (0, 20 - width))
+    return ((left.T if transpose else left) @ flat)[:, :width].unflatten(1, right.shape[1:])
 
 
 def product_cost(matrix: Operand) -> int:

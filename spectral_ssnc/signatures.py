@@ -11,6 +11,7 @@ import hashlib
 import numpy as np
 import pandas as pd
 from scipy import sparse
+
 from .graph import Graph
 from .inputs import Features
 

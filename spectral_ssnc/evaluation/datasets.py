@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from .splits import Split, Splits, balanced_splits, stratified_splits
 
+from .splits import Split, Splits, balanced_splits, stratified_splits
 from ..graph import Graph
 from ..inputs import pyg_parts
 from ..matrices import check_choice

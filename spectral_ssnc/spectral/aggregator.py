@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from .bases import Basis, Chebyshev, PolynomialFilter, Spectrum
-from .decomposition import Components, decompose, decompose_randomised
-from .kernels import PENALTIES, KernelFilter, KernelMatrix, filter_penalty
 from torch import Tensor, nn
 
 from ..graph import Graph
 from ..matrices import check_choice, graph_matrix, is_symmetric, spectral_interval
-from ..products import Device, Operand, choose_device, multiply
+from ..products import Device, choose_device
 from ..signatures import shuffled_nodes
+from .bases import Basis, Chebyshev, PolynomialFilter, Spectrum
+from .decomposition import Components, decompose, decompose_randomised
+from .kernels import PENALTIES, KernelFilter, KernelMatrix, filter_penalty
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -137,14 +137,11 @@ class KernelAggregator(nn.Module):
         self.alpha = nn.Parameter(torch.randn(len(self.linears), n_knots, dtype=dtype) / n_knots**0.5)
         self.to(where)
 
-    def forward(self, features: Operand) -> Tensor:
+    def forward(self, features: Tensor) -> Tensor:
         """Logits for every node, from a dense or sparse tensor with one row per node."""
         for depth, (linear, values) in enumerate(zip(self.linears, self.kernel(self.alpha), strict=True)):
-            weight: Any = linear.weight
-            signal = features @ weight.T if isinstance(features, Tensor) else multiply(features, weight.T)
-            output = self.basis(values[None], (signal + linear.bias)[:, None])[:, 0]
-            features = self.activation(output) if depth + 1 < len(self.linears) else output
-        return output
+            features = self.basis(values[None], linear(self.activation(features) if depth else features)[:, None])[:, 0]
+        return features
 
     def penalty(self, kind: str = "ridge") -> Tensor:
         """αᵀα ("ridge") or αᵀKα ("hilbert"), summed over the layers."""
@@ -165,7 +162,8 @@ def plot_filter(f: KernelFilter | PolynomialFilter, ax: "Axes | None" = None, **
     if isinstance(f, KernelFilter) and f.kernel == "identity":
         (curve,) = ax.plot(f.knots, f.alpha, ".", **line)
     else:
-        grid = np.linspace(*(f.interval if isinstance(f, PolynomialFilter) else f.knots[[0, -1]]), 400)
+        low, high = f.interval if isinstance(f, PolynomialFilter) else f.knots[[0, -1]]
+        grid = np.linspace(low, high, 400)
         (curve,) = ax.plot(grid, f(grid), **line)
     ax.plot(f.knots, np.full(len(f.knots), 0.02), "|", color=curve.get_color(), transform=ax.get_xaxis_transform())
     ax.set(xlabel="λ", ylabel="f(λ)")

@@ -14,11 +14,11 @@ import numpy as np
 import torch
 from numpy.polynomial.chebyshev import chebpts1, chebval, chebvander
 from scipy import sparse
-from .decomposition import Components
-from .kernels import KernelFilter
 from torch import Tensor, nn
 
 from ..products import Operand, SparseMatrix, multiply, product_cost
+from .decomposition import Components
+from .kernels import KernelFilter
 
 # %% ../../nbs/22_bases.ipynb #bd027e39
 class Design(NamedTuple):
@@ -61,14 +61,14 @@ class Spectrum(Basis):
         self.radius = float(np.abs(parts.knots).max(initial=0)) or 1.0
         self.register_buffer("left", parts.left.to(dtype), persistent=False)
         self.register_buffer("right", None if parts.right is None else parts.right.to(dtype), persistent=False)
-        self.register_buffer("index", torch.tensor(parts.index), persistent=False)
+        self.register_buffer("index", torch.tensor(parts.knot_of), persistent=False)
 
     @property
     def _right(self) -> Tensor:
         return self.left if self.right is None else self.right
 
     def _expand(self, left: Tensor, values: Tensor, spectral: Tensor) -> Tensor:
-        return multiply(left, values.T[self.index, :, None] * spectral)
+        return multiply(left, values.T.index_select(0, self.index)[:, :, None] * spectral)
 
     def forward(self, values: Tensor, signal: Tensor) -> Tensor:
         return self._expand(self.left, values, multiply(self._right, signal, transpose=True))
@@ -87,7 +87,7 @@ class Spectrum(Basis):
 
     def energy(self, signal: Tensor, rows: Tensor) -> Callable[[Tensor], Tensor]:
         shares = (self._right.T @ signal).square().sum(dim=1) / signal.square().sum()
-        return lambda values: values[:, self.index].square() @ shares
+        return lambda values: values.index_select(1, self.index).square() @ shares
 
 # %% ../../nbs/22_bases.ipynb #3c9a08ba
 @dataclass(frozen=True)
@@ -186,7 +186,7 @@ class Chebyshev(Basis):
         sweep, size = products * product_cost(self.matrix), len(rows) * (self.order + 1) * width
         direct = sweep + product_cost(features)
         if size > TABLE_LIMIT or width * sweep + n_columns * size > n_columns * direct:
-            return Design(lambda values, weight: self(values, multiply(features, weight))[rows], direct)
+            return Design(lambda values, weight: self(values, multiply(features, weight)).index_select(0, rows), direct)
         table, step = self.transform.new_empty(len(rows), self.order + 1, width), max(2**25 // max(n_nodes, width), 1)
         for start in range(0, width, step):
             table[:, :, start : start + step] = self._table(_dense_columns(features, start, step, rows.device), rows)

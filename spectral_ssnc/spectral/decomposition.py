@@ -18,12 +18,12 @@ from ..products import SparseMatrix
 
 # %% ../../nbs/21_decomposition.ipynb #f07cf637
 class Components(NamedTuple):
-    """M ≈ left @ diag(knots[index]) @ right.T. `right` is None where it equals `left`."""
+    """M ≈ left @ diag(knots[knot_of]) @ right.T. `right` is None where it equals `left`."""
 
     left: Tensor
     right: Tensor | None
     knots: np.ndarray  # ascending
-    index: np.ndarray  # the knot of each component
+    knot_of: np.ndarray  # for each component
 
 
 def _select(values: np.ndarray, rank: int | None, tie: float | None, singular: bool) -> np.ndarray:
@@ -35,7 +35,7 @@ def _select(values: np.ndarray, rank: int | None, tie: float | None, singular: b
         gaps = np.append(-np.diff(size[kept]), np.inf) > tie
         count += int(gaps[count - 1 :].argmax())
         if singular:
-            count = min(count, np.count_nonzero(size > max(1e-6 * size.max(), tie)))
+            count = min(count, int(np.count_nonzero(size > max(1e-6 * size.max(), tie))))
     return kept[:count][np.argsort(values[kept[:count]], kind="stable")]
 
 

@@ -20,7 +20,7 @@ from ..products import Operand, multiply
 from .aggregator import make_basis
 from .bases import Basis, Design, PolynomialFilter
 from .kernels import KernelBatch, KernelFilter, filter_penalty
-from ..training import cross_entropies, minimise
+from ..training import Objective, cross_entropies, minimise
 
 # %% ../../nbs/25_fitting.ipynb #a0485e9e
 @dataclass(frozen=True)
@@ -120,29 +120,36 @@ class Problem:
             self.prepared[setting.basis] = Prepared(basis, design, basis.energy(self.probes, self.rows[:20_000]))
         return self.prepared[setting.basis]
 
-    def fit(self, settings: Sequence[Setting], shown: Tensor, passes: int) -> Fits:
+    def fit(self, settings: Sequence[Setting], shown: Tensor, passes: int, tolerance: float = 1e-3) -> Fits:
         """Fit settings that share a basis, each to the labels in its column of the mask `shown`."""
         basis, design, energy = self.prepare(settings[0])
-        n_knots, (unscaled, norms, start) = len(basis.knots), self.start(settings, basis)
+        n_knots, (kernels, norms, start) = len(basis.knots), self.start(settings, basis)
         choices = [(s.regularization, s.diffusion is not None, s.penalty == "hilbert") for s in settings]
         strength, held, hilbert = torch.tensor(choices, dtype=torch.float32, device=self.device).T
 
-        def unpack(flat: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        def unpack(members: Tensor, flat: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            """α and f at the knots, both divided by the filter's size, and W in units of WEIGHT_SCALE."""
             alpha, weight = flat.split([n_knots, flat.shape[1] - n_knots], dim=1)
-            alpha = start.where(held[:, None] > 0, alpha)
-            values = unscaled(alpha) / norms
-            size = energy(values) + 1e-3 * filter_penalty(alpha, values, hilbert > 0) / n_knots
+            alpha = start.where(held[:, None] > 0, start.index_copy(0, members, alpha))
+            values = kernels(alpha) / norms
+            size = energy(values) + 1e-3 / n_knots * filter_penalty(alpha, values, hilbert > 0)
             gain = WEIGHT_SCALE * size.clamp(min=1e-20).rsqrt()[:, None]
-            penalty = strength * WEIGHT_SCALE**2 * torch.linalg.vecdot(weight, weight) / 2
             weight = weight.unflatten(1, (-1, self.n_classes)).transpose(0, 1).contiguous()
-            return alpha * gain / norms, values * gain, weight, penalty
+            return alpha * gain / norms, (values * gain).index_select(0, members), weight
 
-        def objective(flat: Tensor) -> Tensor:
-            _, values, weight, penalty = unpack(flat)
-            return cross_entropies(design.logits(values, weight), self.codes, shown) + penalty
+        def objective_of(members: Tensor) -> Objective:
+            weights, factor = shown[:, members].float(), strength[members] * WEIGHT_SCALE**2 / 2
+
+            def objective(flat: Tensor) -> Tensor:
+                _, values, weight = unpack(members, flat)
+                penalty = factor * weight.square().sum(dim=0).sum(dim=1)
+                return cross_entropies(design.logits(values, weight), self.codes, weights) + penalty
+
+            return objective
 
         zeros = start.new_zeros(len(settings), self.features.shape[1] * self.n_classes)
-        alpha, values, weight, _ = unpack(minimise(objective, torch.cat([start, zeros], dim=1), passes))
+        found = minimise(objective_of, torch.cat([start, zeros], dim=1), passes, tolerance)
+        alpha, values, weight = unpack(torch.arange(len(settings), device=self.device), found)
         filters = [
             basis.function(KernelFilter(setting.kernel, setting.bandwidth, basis.knots, row, basis.radius))
             for setting, row in zip(settings, alpha.double().cpu().numpy(), strict=True)

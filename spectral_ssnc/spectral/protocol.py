@@ -14,8 +14,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from .aggregator import make_basis
-from .kernels import KERNELS, PENALTIES, KernelBatch
 from torch import Tensor
 
 from ..estimator import draw_seed
@@ -24,6 +22,8 @@ from ..graph import Graph
 from ..labels import read_labels
 from ..matrices import check_choice, graph_matrix
 from ..products import Device, Operand, SparseMatrix, as_operand, choose_device, multiply
+from .aggregator import make_basis
+from .kernels import KERNELS, PENALTIES, KernelBatch
 from ..training import train_adam
 
 # %% ../../nbs/24_protocol.ipynb #e758cc65

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# Quarto from PATH, or else from conda-forge.
+QUARTO_ENV := $(CURDIR)/.tools/quarto
+WITH_QUARTO := $(if $(shell command -v quarto),,micromamba run -p $(QUARTO_ENV))
+SOURCES := nbs spectral_ssnc
+NOTEBOOKS ?= $(wildcard nbs/*.ipynb)
+
+.PHONY: demo test lint export in-step notebooks site
+
+demo: .venv/ready  ## label handwritten digits from 2 % of their labels
+	ssnc demo
+
+test: .venv/ready  ## run the notebooks' checks, then the tests
+	MPLBACKEND=Agg nbdev_test --n_workers 0
+	pytest
+
+lint: .venv/ready
+	ruff check .
+	ruff format --check .
+	mypy
+
+export: .venv/ready  ## write the package from the notebooks
+	ruff format --quiet nbs
+	nbdev_clean
+	nbdev_export
+
+in-step: .venv/ready  ## fail if the committed package is not what the notebooks export
+	find spectral_ssnc -name '*.py' -delete
+	nbdev_clean
+	nbdev_export
+	@test -z "$$(git status --porcelain -- $(SOURCES))" || { git status --short -- $(SOURCES); exit 1; }
+
+notebooks: export  ## renew the stored outputs and figures; NOTEBOOKS=… picks some
+	jupyter execute --inplace $(NOTEBOOKS)
+	nbdev_clean
+
+site: .venv/ready $(if $(WITH_QUARTO),$(QUARTO_ENV))  ## build the site in _docs
+	rm -rf _proc
+	PYTHONPATH=$(CURDIR)/tools $(WITH_QUARTO) nbdev_docs --n_workers 0
+	python tools/check_site.py _docs
+
+.venv/ready: settings.ini setup.py constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[studies,dev]'
+	touch $@
+
+$(QUARTO_ENV):
+	micromamba create --yes --quiet --prefix $@ --channel conda-forge quarto=1.9.38

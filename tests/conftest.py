@@ -1,0 +1,44 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+from scipy import sparse
+
+import spectral_ssnc as ssnc
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    if item.get_closest_marker("data") and not os.environ.get("SSNC_DATA"):
+        pytest.skip("needs the benchmark graphs: set SSNC_DATA to their folder")
+
+
+def make_blocks(n=240, *, directed=False, within=8.0, across=0.7, seed=0):
+    """Links, 60 binary features and three classes, with signal in both links and features."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(n) % 3)
+    links = rng.random((n, n)) < np.where(y[:, None] == y, within, across) * 3 / n
+    np.fill_diagonal(links, False)
+    if not directed:
+        links = np.triu(links) | np.triu(links).T
+    words = rng.random((n, 60)) < np.where(y[:, None] == np.arange(60) % 3, 0.16, 0.05)
+    return sparse.csr_array(links), sparse.csr_array(words), y
+
+
+@pytest.fixture(scope="session")
+def blocks():
+    return make_blocks
+
+
+@pytest.fixture(scope="session")
+def task():
+    """A graph with ids, its classes by name, and a mask of the labelled quarter."""
+    links, words, y = make_blocks()
+    graph = ssnc.Graph(links, words, ids=[f"n{i}" for i in range(len(y))])
+    return graph, np.array(["ant", "bee", "cat"], object)[y], np.arange(len(y)) % 4 == 0
