@@ -21,6 +21,7 @@ lint: .venv/ready
 	mypy
 
 export: .venv/ready  ## write the package from the notebooks
+	find spectral_ssnc -name '*.nb[ic]' -delete  # numba's cache misses changes in other modules
 	ruff format --quiet nbs
 	nbdev_clean
 	nbdev_export

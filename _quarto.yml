@@ -21,6 +21,8 @@ website:
         href: index.qmd
       - section: Ground
         contents: "0*.ipynb"
+      - section: The block model
+        contents: "1*.ipynb"
       - section: Spectral filters
         contents: "2*.ipynb"
       - section: In and out

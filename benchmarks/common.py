@@ -1,7 +1,6 @@
 """What the benchmarks share: a stopwatch, a fresh process for measuring memory, and the printed table."""
 
 import multiprocessing
-import resource
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -12,6 +11,7 @@ import pandas as pd
 import torch
 
 T = TypeVar("T")
+Rows = list[dict[str, Any]]
 RESULTS = Path(__file__).parent / "results"
 
 
@@ -25,7 +25,9 @@ def timed(job: Callable[[], T]) -> tuple[T, float]:
 
 
 def _with_peak(job: Callable[..., dict[str, Any]], *args: Any) -> dict[str, Any]:
-    return job(*args) | {"peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}
+    row = job(*args)
+    kilobytes = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]  # getrusage counts the parent too
+    return row | {"peak GB": int(kilobytes) * 1024 / 1e9}
 
 
 def in_fresh_process(job: Callable[..., dict[str, Any]], *args: Any) -> dict[str, Any]:
@@ -34,7 +36,7 @@ def in_fresh_process(job: Callable[..., dict[str, Any]], *args: Any) -> dict[str
         return pool.submit(_with_peak, job, *args).result()
 
 
-def report(name: str, rows: list[dict[str, Any]]) -> None:
+def report(name: str, rows: Rows) -> None:
     """Print `rows`, and store them as the table that the site shows."""
     table = pd.DataFrame(rows)
     print(f"\n{name}\n{table.round(3).to_string(index=False)}", flush=True)
@@ -42,8 +44,9 @@ def report(name: str, rows: list[dict[str, Any]]) -> None:
     table.to_csv(RESULTS / f"{name}.csv", index=False, float_format="%.4g")
 
 
-def run(parts: dict[str, Callable[[], list[dict[str, Any]]]], prefix: str, names: list[str]) -> None:
+def run(jobs: list[Callable[[], Rows]], prefix: str, names: list[str]) -> None:
     """Run the named parts of a benchmark, or all of them."""
+    parts = {job.__name__: job for job in jobs}
     if unknown := set(names) - set(parts):
         raise SystemExit(f"Unknown part {unknown.pop()!r}. Choose among: {', '.join(parts)}.")
     for name in names or parts:

@@ -11,25 +11,24 @@ from typing import Any
 
 import numpy as np
 import torch
-from common import in_fresh_process, run, timed
+from common import Rows, in_fresh_process, run, timed
 from scipy import sparse
 from torch import Tensor
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.estimator import draw_seed
 from spectral_ssnc.evaluation import Dataset, Split
-from spectral_ssnc.features import FeatureEncoder
-from spectral_ssnc.labels import read_labels, shuffle_labels
+from spectral_ssnc.features import BIAS, FeatureEncoder
+from spectral_ssnc.labels import hidden_folds, read_labels, shuffle_labels
 from spectral_ssnc.matrices import is_symmetric
 from spectral_ssnc.products import Operand, as_operand, choose_device, multiply
 from spectral_ssnc.spectral.bases import Basis, Design, Spectrum
-from spectral_ssnc.spectral.classifier import BIAS, FINAL, hidden_folds
+from spectral_ssnc.spectral.classifier import FINAL
 from spectral_ssnc.spectral.decomposition import Components
 from spectral_ssnc.spectral.fitting import Problem, Setting
 from spectral_ssnc.spectral.kernels import kernel_values
 from spectral_ssnc.training import calibrate
 
-Rows = list[dict[str, Any]]
 # Vinas and Amini's Kernel row. The filtered graphs, without duplicate nodes, are not in the paper.
 PAPER = {"cora": 88.6, "citeseer": 81.1, "pubmed": 89.4, "chameleon": 78.7, "squirrel": 76.0, "actor": 32.2}
 PAPER |= {"cornell": 83.3, "texas": 88.2, "wisconsin": 92.1, "chameleon_filtered": np.nan, "squirrel_filtered": np.nan}
@@ -215,4 +214,4 @@ def renumbering() -> Rows:
 
 
 if __name__ == "__main__":
-    run({part.__name__: part for part in (accuracy, speed, memory, renumbering)}, "kernel", sys.argv[1:])
+    run([accuracy, speed, memory, renumbering], "kernel", sys.argv[1:])

@@ -1,8 +1,11 @@
 """nbdev's renderer for this site. Pages show each definition's own source, so a symbol needs only a link target."""
 
-from nbdev.showdoc import ShowDocRenderer
+from typing import Any
 
 
-class AnchorRenderer(ShowDocRenderer):
+class AnchorRenderer:
+    def __init__(self, symbol: Any, **options: Any) -> None:
+        self.name = getattr(symbol, "__name__", "")
+
     def _repr_html_(self) -> str:
-        return f'<span id="{self.nm.lower()}"></span>'
+        return f'<span id="{self.name.lower()}"></span>'

@@ -1,0 +1,165 @@
+"""Belief propagation: python benchmarks/block_model.py [published] [threshold] [learned] [polblogs] [speed] [scale] [startup]
+
+Uses a GPU if there is one.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from typing import Any
+
+import numpy as np
+import torch
+from common import Rows, in_fresh_process, run, timed
+from scipy.sparse.csgraph import connected_components
+from synthetic import HETEROPHILOUS, PUBLISHED, named, percent, planted, task
+from torch import Tensor
+
+import spectral_ssnc as ssnc
+from spectral_ssnc.blockmodel.messages import couplings, fields, sweep
+from spectral_ssnc.blockmodel.propagation import (
+    TensorEngine,
+    class_numbers,
+    make_engine,
+    settle,
+    start,
+    sweeper,
+    structure_for,
+)
+from spectral_ssnc.products import choose_device
+
+
+def published() -> Rows:
+    rows = []
+    for setting, figure in PUBLISHED.items():
+        model = planted(setting)
+        tasks = (task(model, seed) for seed in range(10))
+        found = np.mean(
+            [percent(ssnc.belief_propagation(graph, model, labels).marginals, y) for graph, y, labels in tasks]
+        )
+        predicted = 5 + 95 * model.optimal_accuracy(0.05)
+        rows.append(
+            named(setting) | {"SNR": model.snr, "published": figure, "BP": found, "density evolution": predicted}
+        )
+    return rows
+
+
+def threshold() -> Rows:
+    rows, critical = [], planted((3, 3, 0.3, 1), q=2).critical_noise("features")
+    for offset in (-0.06, 0.02):
+        model = planted((3, 3, 0.3, critical + offset), 10**5, 2)
+        samples = (model.sample(seed) for seed in range(10))
+        overlaps = [
+            ssnc.overlap(y, ssnc.belief_propagation(graph, model).marginals.argmax(axis=1)) for graph, y in samples
+        ]
+        rows.append(
+            {"ε2": critical + offset, "from the threshold": offset, "SNR": model.snr, "overlap": np.mean(overlaps)}
+        )
+    return rows
+
+
+def learned() -> Rows:
+    rows = []
+    for setting in (*PUBLISHED, HETEROPHILOUS):
+        model, runs = planted(setting), []
+        for graph, y, labels in (task(model, seed) for seed in range(3)):
+            proba, seconds = timed(lambda g=graph, known=labels: ssnc.BPClassifier().fit(g, known).predict_proba(g))
+            best = ssnc.belief_propagation(graph, model, labels).marginals
+            runs.append((percent(best, y, labels < 0), percent(proba, y, labels < 0), seconds))
+        means = dict(zip(("true parameters", "BPClassifier", "seconds"), np.mean(runs, axis=0), strict=True))
+        rows.append(named(setting) | {"SNR": model.snr} | means)
+    return rows
+
+
+def polblogs() -> Rows:
+    data = ssnc.load_dataset("polblogs")
+    component = connected_components(data.graph.adjacency, connection="weak")[1]
+    kept = component == np.bincount(component).argmax()
+    graph, y, scores = ssnc.Graph(data.graph.adjacency[kept][:, kept]), data.labels[kept], []
+    for seed in range(20):
+        given, test = np.split(np.random.default_rng(seed).permutation(len(y)), [round(0.05 * len(y))])
+        scores.append(100 * ssnc.BPClassifier().fit(graph[given], y[given]).score(graph[test], y[test]))
+    return [{"nodes": len(y), "labels": len(given), "accuracy": np.mean(scores), "sd": np.std(scores, ddof=1)}]
+
+
+def started(graph: ssnc.Graph, model: ssnc.JSBM, labels: np.ndarray, plain: bool) -> Any:
+    structure, rng = structure_for(graph, model, False), np.random.default_rng(0)
+    engine = TensorEngine(structure, choose_device(None)) if plain else make_engine(structure, None, rng)
+    start(engine, model, class_numbers(graph, labels, model.n_classes), None, rng)
+    return engine
+
+
+def sweep_seconds(engine: Any, model: ssnc.JSBM, repeats: int = 40) -> float:
+    step = sweeper(engine, model)
+    return float(np.median([timed(lambda: step(False))[1] for _ in range(repeats)]))
+
+
+def plain_seconds(engine: TensorEngine, model: ssnc.JSBM) -> float:
+    """The field and one sweep of the PyTorch definition, without the damping that it needs to converge."""
+    matrices = (torch.tensor(matrix).to(engine.weights) for matrix in (model.affinity, model.feature_affinity))
+    factors, rates = couplings(engine.structure, *matrices)
+
+    def job() -> Tensor:
+        log_prior = engine.log_evidence - fields(engine.beliefs, engine.weights, rates)
+        return sweep(engine.messages, log_prior, engine.ends, factors)[1].softmax(dim=1)
+
+    return float(np.median([timed(job)[1] for _ in range(5)]))
+
+
+def speed() -> Rows:
+    rows = []
+    for q in (2, 5):
+        model = planted((4, 4, 0.1, 0.2), 10**5, q)
+        graph, y, labels = task(model, 0)
+        messages, engines = (
+            graph.adjacency.nnz + 2 * graph.features.nnz,
+            [started(graph, model, labels, plain) for plain in (False, True)],
+        )
+        ours, bare = np.median(
+            [(sweep_seconds(engines[0], model), plain_seconds(engines[1], model)) for _ in range(7)], axis=0
+        )
+        rows.append({"q": q, "what": "ns per message", "ours": 1e9 * ours / messages, "plain": 1e9 * bare / messages})
+        fast, seconds = timed(lambda g=graph, m=model, known=labels: ssnc.belief_propagation(g, m, known))
+        slow, longer = timed(lambda g=graph, m=model, known=labels: settle(started(g, m, known, True), m))
+        rows.append({"q": q, "what": "seconds per call", "ours": seconds, "plain": longer})
+        rows.append(
+            {"q": q, "what": "accuracy", "ours": percent(fast.marginals, y), "plain": percent(slow.marginals, y)}
+        )
+    return [row | {"ratio": np.nan if row["what"] == "accuracy" else row["plain"] / row["ours"]} for row in rows]
+
+
+def one_size(n: int) -> dict[str, Any]:
+    model = planted((4, 4, 0.1, 0.2), n, 2)
+    (graph, y, labels), sampling = timed(lambda: task(model, 0))
+    messages, each = (
+        graph.adjacency.nnz + 2 * graph.features.nnz,
+        sweep_seconds(started(graph, model, labels, False), model, 5),
+    )
+    beliefs, seconds = timed(lambda: ssnc.belief_propagation(graph, model, labels))
+    figures = {"sampling seconds": sampling, "ns per message": 1e9 * each / messages, "call seconds": seconds}
+    return {"nodes": n, "messages": messages} | figures | {"accuracy": percent(beliefs.marginals, y)}
+
+
+def scale() -> Rows:
+    return [in_fresh_process(one_size, 10**power) for power in (5, 6, 7)]
+
+
+def startup() -> Rows:
+    code = (
+        "import time, spectral_ssnc as s; m = s.JSBM.planted(1000, degree=4, edge_noise=0.1); g = m.sample(0)[0]; "
+        "f = s.belief_propagation; t = time.perf_counter(); f(g, m); print(time.perf_counter() - t)"
+    )
+    with tempfile.TemporaryDirectory() as cache:
+        times = [
+            float(subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache}))
+            for _ in range(2)
+        ]
+    return [
+        {"process": which, "seconds for its first call": seconds}
+        for which, seconds in zip(("first", "second"), times, strict=True)
+    ]
+
+
+if __name__ == "__main__":
+    run([published, threshold, learned, polblogs, speed, scale, startup], "bp", sys.argv[1:])
