@@ -17,7 +17,7 @@ from synthetic import HETEROPHILOUS, PUBLISHED, named, percent, planted, task
 from torch import Tensor
 
 import spectral_ssnc as ssnc
-from spectral_ssnc.blockmodel.messages import couplings, fields, sweep
+from spectral_ssnc.blockmodel.messages import couplings, sweep, unit_fields
 from spectral_ssnc.blockmodel.propagation import (
     TensorEngine,
     class_numbers,
@@ -101,7 +101,7 @@ def plain_seconds(engine: TensorEngine, model: ssnc.JSBM) -> float:
     factors, rates = couplings(engine.structure, *matrices)
 
     def job() -> Tensor:
-        log_prior = engine.log_evidence - fields(engine.beliefs, engine.weights, rates)
+        log_prior = engine.log_evidence - engine.weights @ unit_fields(engine.weights.T @ engine.beliefs, rates)
         return sweep(engine.messages, log_prior, engine.ends, factors)[1].softmax(dim=1)
 
     return float(np.median([timed(job)[1] for _ in range(5)]))

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from common import Rows, in_fresh_process, run, timed
 from scipy import sparse
+from synthetic import large_graph
 from torch import Tensor
 
 import spectral_ssnc as ssnc
@@ -160,18 +161,6 @@ def speed() -> Rows:
                 {"graph": name, "method": method, "accuracy": score, "seconds": seconds, "ratio": seconds / means[0, 1]}
             )
     return rows
-
-
-def large_graph(n_nodes: int = 10**6, n_edges: int = 10**7, n_classes: int = 10) -> tuple[ssnc.Graph, np.ndarray]:
-    """Half of the edges join nodes of one class; 64 features are a weak class mean plus noise."""
-    rng = np.random.default_rng(0)
-    y = np.arange(n_nodes) % n_classes
-    sources, targets = rng.integers(n_nodes, size=(2, n_edges), dtype=np.int32)
-    targets[::2] += (y[sources[::2]] - y[targets[::2]]).astype(np.int32)
-    features = rng.standard_normal((n_nodes, 64), np.float32)
-    features += 0.08 * rng.standard_normal((n_classes, 64), np.float32)[y]
-    links = sparse.coo_array((np.ones(n_edges, np.float32), (sources, targets)), (n_nodes, n_nodes))
-    return ssnc.Graph(links, features, directed=False), y
 
 
 def one_size(name: str, share: float) -> dict[str, Any]:

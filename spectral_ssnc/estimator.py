@@ -109,8 +109,8 @@ def cross_fit(estimator: GraphClassifier, X: Nodes, y: Any, *, n_folds: int = 5,
     """Predict each fold of the labels with a copy of `estimator` fitted on the other folds."""
     if n_folds < 2:
         raise ValueError(f"n_folds={n_folds} leaves nothing to fit on. Use 2 or more.")
-    labels = read_labels(X, y)
-    labels = shuffle_labels(X.graph, labels, draw_seed(random_state))
+    given = read_labels(X, y)
+    labels = shuffle_labels(X.graph, given, draw_seed(random_state))
     folds = deal_folds(labels.codes, n_folds)
     proba = np.full((len(folds), len(labels.classes)), np.nan)
     for fold in np.unique(folds):
@@ -120,5 +120,5 @@ def cross_fit(estimator: GraphClassifier, X: Nodes, y: Any, *, n_folds: int = 5,
             found = pd.DataFrame(model.predict_proba(X.graph[labels.positions[hidden]]), columns=model.classes_)
             proba[hidden] = found.reindex(columns=labels.classes, fill_value=0)
     accuracy = None if np.isnan(proba).any() else float(np.mean(proba.argmax(axis=1) == labels.codes))
-    order = labels.positions.argsort()
+    order = pd.Index(labels.positions).get_indexer(given.positions)
     return HeldOut(pd.DataFrame(proba[order], X.graph.ids[labels.positions[order]], labels.classes), accuracy)

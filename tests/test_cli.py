@@ -33,13 +33,16 @@ def files(tmp_path, monkeypatch, task):
     write_tables(graph, np.where(known, y, None))
 
 
-def test_output_has_the_library_s_predictions(task):
+@pytest.mark.parametrize(
+    ("options", "estimator"), [([], "NodeClassifier"), (["--model", "kernel"], "KernelClassifier")]
+)
+def test_output_has_the_library_s_predictions(task, options, estimator):
     graph, y, known = task
-    result = run(*CLASSIFY)
+    result = run(*CLASSIFY, *options)
     table = pd.read_csv(io.StringIO(result.stdout))
     assert table.columns.tolist() == ["id", "label", "confidence", "given", "p_ant", "p_bee", "p_cat"]
     assert table.id.tolist() == graph.ids.tolist() and table.given.tolist() == known.tolist()
-    expected = ssnc.KernelClassifier().fit(graph[known], y[known]).predict_proba(graph[~known])
+    expected = getattr(ssnc, estimator)().fit(graph[known], y[known]).predict_proba(graph[~known])
     np.testing.assert_allclose(table.iloc[~known, 4:], expected, atol=1e-5)
     assert (table.confidence == [row[f"p_{row.label}"] for _, row in table.iterrows()]).all()
     assert "240 nodes" in result.stderr and "60 given" in result.stderr
@@ -105,9 +108,10 @@ def test_demo_and_the_command_that_repeats_it():
 
 
 @pytest.mark.data
-def test_labels_cora():
+@pytest.mark.parametrize("model", ["auto", "kernel"])
+def test_labels_cora(model):
     data = ssnc.load_dataset("cora")
     split = data.splits("public")[0]
     write_tables(data.graph, pd.Series(data.labels[split.given], split.given, "Int64"))
-    assert run(*CLASSIFY, "-o", "predictions.csv").exit_code == 0
+    assert run(*CLASSIFY, "--model", model, "-o", "predictions.csv").exit_code == 0
     assert np.mean(pd.read_csv("predictions.csv").label[split.test] == data.labels[split.test]) > 0.84

@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score, learning_curv
 
 import spectral_ssnc as ssnc
 
-ESTIMATORS = ["KernelClassifier", "BPClassifier"]
+ESTIMATORS = ["KernelClassifier", "BPClassifier", "BPGCNClassifier", "NodeClassifier"]
 
 
 @pytest.fixture(scope="module", params=ESTIMATORS)

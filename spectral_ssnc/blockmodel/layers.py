@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from .lanes import item, load, pad, padded, store, total, unpad
+from .lanes import item, load, pad, padded, prefetch, store, total, unpad
 from .messages import FactorGraph, sweep
-from .schedule import make_inboxes, share_out
+from .schedule import AHEAD, make_inboxes, share_out
 from spectral_ssnc.blockmodel.sweeps import (
     State,
     Wiring,
@@ -26,47 +26,54 @@ from spectral_ssnc.blockmodel.sweeps import (
     hear,
     new_tally,
     pad_rows,
-    safe_degree,
-    update_in_threads,
+    update_block,
 )
 
 # %% ../../nbs/112_layers.ipynb #133ea028
 class TensorLayer:
     """The PyTorch sweep. Its variables are in their natural order."""
 
-    def __init__(self, structure: FactorGraph, device: torch.device) -> None:
-        self.ends = [torch.tensor(np.array(pair, np.int64), device=device) for pair in structure.groups()]
-        self.order = torch.arange(sum(structure.sizes), device=device)
+    def __init__(self, structure: FactorGraph, like: Tensor) -> None:
+        self.ends = [torch.tensor(np.array(pair, np.int64), device=like.device) for pair in structure.groups()]
+        self.order, self.weights = (
+            torch.arange(sum(structure.sizes), device=like.device),
+            torch.tensor(structure.all_weights()).to(like),
+        )
         self.recompute = sum(pair.numel() for pair in self.ends) > 2 * 10**6
 
-    def announce(self, marginals: Tensor) -> Any:
-        """The messages by which every variable tells its neighbours its marginal."""
-        return [marginals[pair] for pair in self.ends]
+    def begin(self, log_prior: Tensor, first: Tensor) -> tuple[Any, Any, Tensor]:
+        """The prior in the form that the layer wants, and the messages and totals of the marginals `first`."""
+        return log_prior, [first[pair] for pair in self.ends], self.weights.T @ first
 
-    def __call__(self, messages: Any, log_prior: Tensor, factors: Tensor) -> tuple[Any, Tensor]:
-        arguments = messages, log_prior, self.ends, factors
+    def __call__(self, prior: Any, messages: Any, field: Tensor, factors: Tensor) -> tuple[Any, Tensor, Tensor]:
+        arguments = messages, prior - self.weights @ field, self.ends, factors
         messages, beliefs = checkpoint(sweep, *arguments, use_reentrant=False) if self.recompute else sweep(*arguments)
-        return messages, beliefs.softmax(dim=1)
+        return messages, self.weights.T @ (marginals := beliefs.softmax(dim=1)), marginals
 
 # %% ../../nbs/112_layers.ipynb #cf9edd2e
 @numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 def _backward(
-    low: int, high: int, wiring: Any, arrays: Any, heard: Any, parts: Any, pairs: Any, like: Any, wide: Any
+    low: int, high: int, wiring: Any, arrays: Any, heard: Any, parts: Any, pairs: Any, shift: Any, like: Any, wide: Any
 ) -> None:
-    messages, marginals, factors, reply_slopes, slopes, message_slopes = arrays
+    messages, marginals, weights, factors, reply_slopes, total_slopes, slopes, message_slopes = arrays
     for v in range(low, high):
         first, last = np.int64(item(wiring.starts, v)), np.int64(item(wiring.starts, v + 1))
         marginal, slope = load(marginals, v, wide), load(slopes, v, wide)
+        for k in range(4):
+            slope = slope + load(total_slopes, k, wide) * item(weights, 4 * v + k)
         slope = marginal * (slope - total(slope * marginal))
         for e in range(first, last):
+            prefetch(reply_slopes, item(wiring.write, e + AHEAD), like)
             u = hear(e, wiring, messages, factors, like, wide)
-            reply, own = marginal / u, pad(load(reply_slopes, e, like), wide)
+            reply, own = marginal / u, pad(load(reply_slopes, item(wiring.write, e), like), wide)
             reply = reply / total(reply)
             own = reply * (own - total(own * reply))
             store(heard, e - first, u)
             store(parts, e - first, own)
             slope = slope + own
         store(slopes, v, slope)
+        for k in range(4):
+            store(shift, k, load(shift, k, wide) - slope * item(weights, 4 * v + k))
         for e in range(first, last):
             own = (slope - load(parts, e - first, wide)) / load(heard, e - first, wide)
             add_pair(e, wiring, messages, own, pairs, like)
@@ -75,24 +82,25 @@ def _backward(
             back = load(factors, row, wide) * item(parts, (e - first) * len(wide))
             for a in range(1, len(like)):
                 back = back + load(factors, row + a, wide) * item(parts, (e - first) * len(wide) + a)
-            store(message_slopes, item(wiring.read, e), unpad(back, like))
+            store(message_slopes, e, unpad(back, like))
 
 
 @numba.njit(cache=True, parallel=True)
 def _backward_in_threads(
-    cuts: Any, wiring: Any, arrays: Any, heard: Any, parts: Any, pairs: Any, like: Any, wide: Any
+    cuts: Any, wiring: Any, arrays: Any, heard: Any, parts: Any, pairs: Any, shift: Any, like: Any, wide: Any
 ) -> None:
     starts, read, write, kind = wiring
-    a, b, c, d, e, f = arrays  # a parallel loop takes arrays, but not tuples of them
-    for thread in numba.prange(len(cuts) - 1):
+    a, b, c, d, e, f, g, h = arrays  # a parallel loop takes arrays, but not tuples of them
+    for t in numba.prange(len(cuts) - 1):
         _backward(
-            cuts[thread],
-            cuts[thread + 1],
+            cuts[t],
+            cuts[t + 1],
             Wiring(starts, read, write, kind),
-            (a, b, c, d, e, f),
-            heard[thread],
-            parts[thread],
-            pairs[thread],
+            (a, b, c, d, e, f, g, h),
+            heard[t],
+            parts[t],
+            pairs[t],
+            shift[t],
             like,
             wide,
         )
@@ -101,59 +109,87 @@ def _backward_in_threads(
 class _CompiledSweep(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, messages: Tensor, log_prior: Tensor, factors: Tensor, layer: "CompiledLayer"
-    ) -> tuple[Tensor, Tensor]:
-        q, scales = log_prior.shape[1], factors.amax(dim=(1, 2), keepdim=True).numpy()
-        table, evidence = factor_table(factors.numpy() / scales), pad_rows(log_prior.softmax(dim=1).numpy())
-        inbox, tally = messages.contiguous().numpy(), new_tally(len(layer.cuts) - 1, layer.widest, q)
+        ctx: Any,
+        layer: "CompiledLayer",
+        evidence: np.ndarray,
+        log_prior: Tensor,
+        messages: Tensor,
+        field: Tensor,
+        factors: Tensor,
+    ) -> tuple[Tensor, ...]:
+        q, scales = field.shape[1], factors.numpy().max(axis=(1, 2), keepdims=True)
+        table, like = factor_table(factors.numpy() / scales), ((0,) * q, (0,) * padded(q))
+        outbox, marginals, rows = torch.empty_like(messages), torch.zeros(evidence.shape), np.zeros((5, padded(q)))
         state = State(
-            inbox,
-            np.empty_like(inbox),
-            np.zeros_like(evidence),
+            messages.numpy(),
+            outbox.numpy(),
+            marginals.numpy(),
             evidence,
-            np.zeros((2, 4), np.float32),
-            np.zeros((6, q)),
-            False,
+            layer.own_weights,
+            np.zeros((6, padded(q))),
+            layer.corrected,
         )
-        like = (0,) * q, (0,) * padded(q)
-        update_in_threads(
-            layer.cuts, layer.wiring, state, table, np.zeros((5, padded(q))), safe_degree(table), tally, False, *like
-        )
-        ctx.save_for_backward(torch.from_numpy(inbox), marginals := torch.from_numpy(state.marginals))
+        rows[:4, :q], tally = field.numpy(), new_tally(layer.cuts.shape[1] - 1, layer.widest, q)
+        for side, cuts in zip((1, 0), layer.cuts, strict=True):
+            update_block(cuts, layer.wiring, state, table, rows, np.zeros(q), side, tally, False, *like)
+        ctx.save_for_backward(messages, marginals)
+        ctx.set_materialize_grads(False)
         ctx.constants = layer, table, scales, like
-        return torch.from_numpy(state.outbox), marginals[:, :q].clone()
+        return outbox, torch.tensor(state.totals[:4, :q], dtype=torch.float32), marginals
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, reply_slopes: Tensor, marginal_slopes: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        (layer, table, scales, like), (inbox, marginals) = ctx.constants, (part.numpy() for part in ctx.saved_tensors)
-        q, slopes, message_slopes = len(like[0]), pad_rows(marginal_slopes.numpy().copy()), np.empty_like(inbox)
-        tally = new_tally(len(layer.cuts) - 1, layer.widest, q)
-        arrays = inbox, marginals, table, reply_slopes.contiguous().numpy(), slopes, message_slopes
-        _backward_in_threads(
-            layer.cuts, layer.wiring, arrays, tally.heard, np.empty_like(tally.heard), tally.pairs, *like
+    def backward(ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
+        (layer, table, scales, like), (messages, marginals) = ctx.constants, ctx.saved_tensors
+        q, message_slopes = len(like[0]), torch.empty_like(messages)
+        replies = torch.zeros_like(messages) if given[0] is None else given[0].contiguous()
+        totals = np.zeros((4, q)) if given[1] is None else given[1].numpy()
+        slopes = (
+            torch.zeros_like(marginals) if given[2] is None else given[2].clone(memory_format=torch.contiguous_format)
         )
-        factor_slopes = torch.tensor(by_group(tally, len(scales), q) / scales, dtype=torch.float32)
-        return torch.from_numpy(message_slopes), torch.from_numpy(slopes)[:, :q], factor_slopes, None
+        tally = new_tally(layer.cuts.shape[1] - 1, layer.widest, q, np.float32)
+        arrays = (
+            messages.numpy(),
+            marginals.numpy(),
+            layer.weights,
+            table,
+            replies.numpy(),
+            pad_rows(totals),
+            slopes.numpy(),
+            message_slopes.numpy(),
+        )
+        for cuts in layer.cuts:
+            _backward_in_threads(
+                cuts, layer.wiring, arrays, tally.heard, np.empty_like(tally.heard), tally.pairs, tally.shift, *like
+            )
+        small = tally.shift.sum(axis=0)[:4, :q], by_group(tally, len(scales), q) / scales
+        return None, None, slopes, message_slopes, *map(torch.from_numpy, small)
 
 
 class CompiledLayer:
     """The compiled sweep, in single precision on a CPU. Its variables are in the order `order`."""
 
     def __init__(self, structure: FactorGraph) -> None:
-        inboxes = make_inboxes(structure, *map(np.arange, structure.sizes))
+        inboxes, (n, m) = make_inboxes(structure, *map(np.arange, structure.sizes)), structure.sizes
         self.wiring = Wiring(
-            inboxes.starts, inboxes.opposite, np.arange(len(inboxes.opposite), dtype=np.uint32), inboxes.kind
+            inboxes.starts, np.arange(len(inboxes.opposite), dtype=np.uint32), inboxes.opposite, inboxes.kind
         )
         self.order, degrees = torch.tensor(inboxes.order, dtype=torch.long), np.diff(inboxes.starts).astype(np.int64)
-        self.senders = torch.arange(len(degrees), dtype=torch.int32).repeat_interleave(torch.tensor(degrees))
-        self.cuts, self.widest = share_out(inboxes.starts, inboxes.blocks[[0, -1]])[0], int(degrees.max())
+        self.senders = torch.tensor(np.arange(n + m, dtype=np.int32).repeat(degrees)[inboxes.opposite[:-AHEAD]])
+        self.cuts, self.widest = share_out(inboxes.starts, np.array([0, m, n + m])), int(degrees.max())
+        self.weights, self.corrected = structure.all_weights()[inboxes.order], structure.degree_corrected
+        self.own_weights = self.weights if self.corrected else structure.weights()
 
-    def announce(self, marginals: Tensor) -> Any:
-        return marginals.index_select(0, self.senders)
+    def begin(self, log_prior: Tensor, first: Tensor) -> tuple[Any, Any, Tensor]:
+        wide = torch.nn.functional.pad(log_prior, (0, padded(q := first.shape[1]) - q), value=-torch.inf)
+        return (
+            (wide.detach().softmax(dim=1).numpy(), wide),
+            first.index_select(0, self.senders),
+            torch.tensor(self.weights).T @ first,
+        )
 
-    def __call__(self, messages: Any, log_prior: Tensor, factors: Tensor) -> tuple[Any, Tensor]:
-        return _CompiledSweep.apply(messages, log_prior, factors, self)
+    def __call__(self, prior: Any, messages: Any, field: Tensor, factors: Tensor) -> tuple[Any, Tensor, Tensor]:
+        return _CompiledSweep.apply(self, *prior, messages, field, factors)
 
 
 Layer: TypeAlias = TensorLayer | CompiledLayer

@@ -23,20 +23,23 @@ from ..products import Device
 from ..signatures import shuffled_nodes
 
 # %% ../../nbs/109_learning.ipynb #a29b3409
-def _rates(counts: np.ndarray, first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
+def _rates(counts: np.ndarray, first: np.ndarray, second: np.ndarray, size: int, planted: bool) -> np.ndarray:
     pairs = np.outer(first, second).clip(min=0)
+    if planted:
+        within = np.eye(len(counts), dtype=bool)
+        counts, pairs = (np.where(within, table[within].sum(), table[~within].sum()) for table in (counts, pairs))
     mean = counts.sum() / (pairs.sum() or 1)
     return (size * (counts + 0.5) * mean / (pairs * mean + 0.5)).clip(max=size)
 
 
-def maximise(structure: FactorGraph, model: JSBM, found: Sweep) -> JSBM:
+def maximise(structure: FactorGraph, model: JSBM, found: Sweep, planted: bool) -> JSBM:
     """The parameters that best explain the expected counts of one sweep."""
     (n, m), (q, groups), totals = structure.sizes, model.feature_affinity.shape, found.totals
     mutual = found.counts[-2, :q, :q]
     links = mutual + mutual.T + (found.counts[0, :q, :q] if structure.directed else 0)
-    affinity = _rates(links, totals[0, :q], totals[1, :q], n)
-    words = _rates(found.counts[-1, :q, :groups], totals[2, :q], totals[3, :groups], m)
-    shares, group_shares = (sizes.clip(min=0) + 0.5 for sizes in (totals[4, :q], totals[5, :groups]))
+    affinity = _rates(links, totals[0, :q], totals[1, :q], n, planted)
+    words = _rates(found.counts[-1, :q, :groups], totals[2, :q], totals[3, :groups], m, planted)
+    shares, group_shares = (sizes.clip(min=0) * (not planted) + 0.5 for sizes in (totals[4, :q], totals[5, :groups]))
     return JSBM(n, shares / shares.sum(), affinity, m, group_shares / group_shares.sum(), words, structure.directed)
 
 # %% ../../nbs/109_learning.ipynb #00e80410
@@ -48,11 +51,11 @@ def _distance(old: JSBM, new: JSBM) -> float:
     return moved
 
 
-def climb(engine: Engine, model: JSBM, steps: int) -> tuple[JSBM, float]:
+def climb(engine: Engine, model: JSBM, steps: int, planted: bool) -> tuple[JSBM, float]:
     """At most `steps` rounds of EM from the engine's present messages. Returns the model and ln Z."""
     for _ in range(steps):
         found = sweeper(engine, model)(True)
-        old, model = model, maximise(engine.structure, model, found)
+        old, model = model, maximise(engine.structure, model, found, planted)
         if _distance(old, model) < 2e-4 and found.change < 0.05:
             break
     return model, found.log_z
@@ -84,19 +87,25 @@ def first_guesses(
 
 def learn(
     engine: Engine, guesses: Sequence[JSBM], labels: Labels | None, prior: np.ndarray | None, rng: np.random.Generator
-) -> JSBM:
-    """EM from the most promising of `guesses`. The engine is left at the result's messages."""
+) -> tuple[JSBM, int]:
+    """EM from the most promising of `guesses`. Returns the model, and the seed of the noise that led to it."""
 
-    def attempt(model: JSBM, seed: int, steps: int) -> tuple[JSBM, float]:
+    def attempt(model: JSBM, seed: int, steps: int, planted: bool = False) -> tuple[JSBM, float]:
         start(engine, model, labels, prior, np.random.default_rng(seed))
         step = sweeper(engine, model)
         for _ in range(3 if labels is not None else 15):  # until the messages know something, EM can only learn noise
             step(False)
-        return climb(engine, model, steps)
+        return climb(engine, model, steps, planted)
 
     trials = list(zip(guesses, rng.integers(2**31, size=len(guesses)).tolist(), strict=True))
     best = max(trials, key=lambda trial: attempt(*trial, 15)[1]) if len(trials) > 1 else trials[0]
-    return attempt(*best, 150)[0]
+    (n, m), (q, groups) = engine.structure.sizes, best[0].feature_affinity.shape
+    spare = (q * q if best[0].directed else q * (q + 1) / 2) + q - 3 + (m > 0) * (q * groups + groups - 3)
+    model, log_z = attempt(*best, 150)
+    if q == groups:
+        simple, its_log_z = attempt(*best, 60, planted=True)
+        model = simple if its_log_z > log_z - spare / 2 * np.log(n) else model
+    return model, best[1]
 
 # %% ../../nbs/109_learning.ipynb #fb239ee3
 class Learned(NamedTuple):
@@ -130,7 +139,8 @@ def learn_jsbm(
         np.random.default_rng(seed),
     )
     engine = make_engine(structure, device, rng, shuffled_nodes(graph, seed))
-    model = learn(engine, first_guesses(structure, q, n_groups or q, known, rng), known, None, rng)
+    model, noise = learn(engine, first_guesses(structure, q, n_groups or q, known, rng), known, None, rng)
+    start(engine, model, known, None, np.random.default_rng(noise))
     return Learned(model, settle(engine, model))
 
 

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from .layers import CompiledLayer, Layer, TensorLayer
-from .messages import FactorGraph, couplings, factor_graph, fields
+from .messages import FactorGraph, couplings, factor_graph, unit_fields
 from .model import BlockModel, planted_affinity
 from ..graph import Graph
 from ..inputs import from_tensor
@@ -29,43 +29,33 @@ class Unrolled:
     """Sweeps on one factor graph, as a differentiable function. It keeps a layer for each device and precision."""
 
     def __init__(self, structure: FactorGraph) -> None:
-        self.structure, self.layers = structure, dict[Any, tuple[Layer, Tensor, Tensor]]()
+        self.structure, self.layers = structure, dict[Any, tuple[Layer, Tensor]]()
 
     def layer(self, like: Tensor) -> Layer:
         compiled = like.is_cpu and like.dtype == torch.float32
-        return CompiledLayer(self.structure) if compiled else TensorLayer(self.structure, like.device)
+        return CompiledLayer(self.structure) if compiled else TensorLayer(self.structure, like)
 
     def __call__(
-        self,
-        affinity: Tensor,
-        feature_affinity: Tensor,
-        log_prior: Tensor,
-        first: Tensor,
-        depths: Sequence[int],
-        field: bool,
-    ) -> list[Tensor]:
-        """The nodes' log-marginals after each of `depths` layers, from their log-priors and first messages."""
+        self, affinity: Tensor, feature_affinity: Tensor, log_prior: Tensor, first: Tensor, depth: int, field: bool
+    ) -> Tensor:
+        """The nodes' log-marginals after `depth` layers, from their log-priors and first messages."""
         if (key := (affinity.device, affinity.dtype)) not in self.layers:
             layer = self.layer(affinity)
-            weights = torch.tensor(self.structure.all_weights()).to(affinity)[layer.order]
-            self.layers[key] = layer, weights, layer.order.argsort()[: self.structure.sizes[0]]
-        (layer, weights, places), (q, groups) = self.layers[key], feature_affinity.shape
+            self.layers[key] = layer, layer.order.argsort()[: self.structure.sizes[0]]
+        (layer, places), (q, groups) = self.layers[key], feature_affinity.shape
         factors, rates = couplings(self.structure, affinity, feature_affinity)
         even = log_prior.new_full((self.structure.sizes[1], groups), 1 / groups)
-        log_prior, marginals = (
+        log_prior, first = (
             torch.cat(
                 [nn.functional.pad(part, (0, max(q, groups) - part.shape[1]), value=nothing) for part in parts]
             ).index_select(0, layer.order)
             for parts, nothing in (((log_prior, even), -torch.inf), ((first, even), 0))
         )
-        messages, results = layer.announce(marginals), []
-        for depth in range(1, max(depths) + 1):
-            messages, marginals = layer(
-                messages, log_prior - fields(marginals, weights, rates) if field else log_prior, factors
-            )
-            if depth in depths:
-                results.append((marginals.index_select(0, places)[:, :q] + 1e-25).log())
-        return results
+        prior, messages, totals = layer.begin(log_prior, first)
+        for _ in range(depth):
+            absent = unit_fields(totals, rates) if field else torch.zeros_like(totals)
+            messages, totals, marginals = layer(prior, messages, absent, factors)
+        return (marginals.index_select(0, places)[:, :q] + 1e-25).log()
 
 
 def soft_fields(codes: Tensor, prior: Tensor, label_strength: Any, prior_strength: Any) -> tuple[Tensor, Tensor]:
@@ -153,7 +143,7 @@ class BPGCN(nn.Module):
         if labels.shape != (n,) or prior.shape != (n, q):
             raise ValueError(f"labels must have the shape ({n},) and prior ({n}, {q}): one row for each node.")
         inputs = soft_fields(labels, prior, self.label_strength, self.prior_strength)
-        return self.unrolled(self.affinity, self.feature_affinity, *inputs, [self.depth], self.field)[0]
+        return self.unrolled(self.affinity, self.feature_affinity, *inputs, self.depth, self.field)
 
 # %% ../../nbs/113_bpgcn.ipynb #726e9554
 def train_bpgcn(

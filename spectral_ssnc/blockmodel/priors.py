@@ -6,10 +6,11 @@
 __all__ = ['FeaturePrior']
 
 # %% ../../nbs/110_priors.ipynb #e0088ad8
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
+from sklearn.base import clone
 from torch import Tensor
 
 from ..features import BIAS, FeatureEncoder
@@ -19,35 +20,51 @@ from ..products import as_operand, multiply
 from ..training import Objective, calibrate, cross_entropies, minimise
 
 # %% ../../nbs/110_priors.ipynb #8df686ac
+def _logistic(features: Any, labels: Labels, hidden: np.ndarray, device: torch.device) -> np.ndarray:
+    """Weights of shape (folds + 1, features, classes)."""
+    features, q = as_operand(features, device), len(labels.classes)
+    codes, hides = torch.tensor(labels.codes, device=device), torch.tensor(hidden, device=device)
+    shown = torch.cat([~hides, torch.ones_like(codes[:, None], dtype=torch.bool)], dim=1)
+    strengths = torch.tensor([0.3, 3.0, 0.03, 0.003], device=device).repeat_interleave(shown.shape[1])
+
+    def logits(flat: Tensor) -> Tensor:
+        return multiply(features, flat.unflatten(1, (-1, q)).transpose(0, 1))
+
+    def objective_of(members: Tensor) -> Objective:
+        weights, halves = shown[:, members % shown.shape[1]], strengths[members] / 2
+        return lambda flat: cross_entropies(logits(flat), codes, weights) + halves * flat.square().sum(dim=1)
+
+    found = minimise(objective_of, strengths.new_zeros(len(strengths), features.shape[1] * q), 60)
+    best, sharpness = 0, 1.0
+    if hidden.sum() > 1:
+        rows, folds = hides.nonzero().T
+        sharpnesses, brier = calibrate(logits(found).unflatten(1, (4, -1))[rows, :, folds], codes[rows])
+        sharpness = float(sharpnesses[best := int(brier.mean(dim=0).argmin())])
+    return sharpness * found.view(4, shown.shape[1], -1, q)[best].cpu().numpy()
+
+
 class FeaturePrior:
-    """Calibrated class probabilities from features alone."""
+    """Class probabilities from features alone: by logistic regression, or by copies of a scikit-learn `classifier`."""
+
+    def __init__(self, classifier: Any = None) -> None:
+        self.classifier = classifier
 
     def fit(self, graph: Graph, labels: Labels, hidden: np.ndarray, device: torch.device) -> Self:
-        """`hidden` is a mask of shape (labels, folds)."""
+        """`hidden` is a mask of shape (labels, folds), and hides no class wholly."""
         self.encoder_ = FeatureEncoder().fit(graph)
-        features = as_operand(self.encoder_.transform(graph, BIAS)[labels.positions], device)
-        codes, hides = torch.tensor(labels.codes, device=device), torch.tensor(hidden, device=device)
-        shown, q = torch.cat([~hides, torch.ones_like(codes[:, None], dtype=torch.bool)], dim=1), len(labels.classes)
-        strengths = torch.tensor([0.3, 3.0, 0.03, 0.003], device=device).repeat_interleave(shown.shape[1])
-
-        def logits(flat: Tensor) -> Tensor:
-            return multiply(features, flat.unflatten(1, (-1, q)).transpose(0, 1))
-
-        def objective_of(members: Tensor) -> Objective:
-            weights, halves = shown[:, members % shown.shape[1]], strengths[members] / 2
-            return lambda flat: cross_entropies(logits(flat), codes, weights) + halves * flat.square().sum(dim=1)
-
-        found = minimise(objective_of, strengths.new_zeros(len(strengths), features.shape[1] * q), 60)
-        best, sharpness = 0, 1.0
-        if hidden.sum() > 1:
-            rows, folds = hides.nonzero().T
-            sharpnesses, brier = calibrate(logits(found).unflatten(1, (4, -1))[rows, :, folds], codes[rows])
-            sharpness = float(sharpnesses[best := int(brier.mean(dim=0).argmin())])
-        self.weights_ = sharpness * found.view(4, shown.shape[1], -1, q)[best].cpu().numpy()
+        features = self.encoder_.transform(graph, BIAS)[labels.positions]
+        if self.classifier is None:
+            self.models_: Any = _logistic(features, labels, hidden, device)
+        else:
+            shown = [*~hidden.T, np.ones(len(hidden), bool)]
+            self.models_ = [clone(self.classifier).fit(features[rows], labels.codes[rows]) for rows in shown]
         return self
 
     def predict_proba(self, graph: Graph) -> np.ndarray:
         """Probabilities of shape (folds + 1, nodes, classes): by each fold's model, then by that of all labels."""
         features = self.encoder_.transform(graph, BIAS)
-        proba = torch.tensor(np.stack([features @ weight for weight in self.weights_])).softmax(dim=2).numpy()
+        if self.classifier is None:
+            proba = torch.tensor(np.stack([features @ weight for weight in self.models_])).softmax(dim=2).numpy()
+        else:
+            proba = np.stack([model.predict_proba(features) for model in self.models_])
         return (proba + 1e-4) / (1 + 1e-4 * proba.shape[2])  # the links may always outvote it

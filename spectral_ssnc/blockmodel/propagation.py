@@ -17,7 +17,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
 
-from .messages import FactorGraph, couplings, factor_graph, fields, link_terms, sweep
+from .messages import FactorGraph, couplings, factor_graph, link_terms, sweep, unit_fields
 from .model import BlockModel
 from .sweeps import CompiledEngine, Sweep
 from ..estimator import draw_seed
@@ -49,7 +49,9 @@ class TensorEngine:
     def sweep(self, factors: np.ndarray, rates: np.ndarray, log_shares: np.ndarray, collect: bool) -> Sweep:
         links, absent, shares = (torch.tensor(part).to(self.weights) for part in (factors, rates, log_shares))
         scales = links.amax(dim=(1, 2), keepdim=True)  # small logarithms add up more precisely
-        log_prior = self.log_evidence + shares[self.side] - fields(self.beliefs, self.weights, absent)
+        log_prior = (
+            self.log_evidence + shares[self.side] - self.weights @ unit_fields(self.weights.T @ self.beliefs, absent)
+        )
         messages, beliefs = sweep(self.messages, log_prior, self.ends, links / scales)
         log_z, counts = 0.0, factors
         if collect:

@@ -20,7 +20,7 @@ from torch import Tensor
 from ..estimator import GraphClassifier, draw_seed
 from ..features import BIAS, FeatureEncoder
 from ..graph import Graph
-from ..labels import Labels, hidden_folds, shuffle_labels
+from ..labels import Labels, hidden_folds, leading, shuffle_labels
 from ..matrices import DIRECTIONS, MATRICES, check_choice, is_symmetric
 from ..products import Device, as_operand, choose_device, multiply
 from ..signatures import fingerprint
@@ -132,12 +132,6 @@ def _fixed_choices(parameters: dict[str, Any]) -> dict[str, Any]:
         raise ValueError(f"diffusion={rate!r} must be from 0 up to below 1. Use None to learn the filter.")
     return fixed
 
-
-def _search_sample(labels: Labels) -> Labels:
-    """The first of the shuffled labels, with at least ten of each class that has so many."""
-    place = pd.Series(labels.codes).groupby(labels.codes).cumcount().to_numpy()
-    return labels.take((np.arange(len(place)) < max(10_000, 200 * len(labels.classes))) | (place < 10))
-
 # %% ../../nbs/206_kernel_classifier.ipynb #9bf48f68
 class KernelClassifier(GraphClassifier):
     """One linear layer behind a learned spectral filter. Whatever is left at "auto" is chosen from the labels.
@@ -200,7 +194,10 @@ class KernelClassifier(GraphClassifier):
         _settle(START, fixed, graph)  # refuses impossible choices before any work
         labels = shuffle_labels(graph, labels, draw_seed(self.random_state))
         self.encoder_ = FeatureEncoder().fit(graph, marks=labels.per_node(len(graph)) + 1)
-        features, sample = as_operand(self.encoder_.transform(graph, BIAS), device), _search_sample(labels)
+        features, sample = (
+            as_operand(self.encoder_.transform(graph, BIAS), device),
+            labels.take(leading(labels.codes, max(10_000, 200 * len(labels.classes)), 10)),
+        )
         problem = Problem(graph, features, sample, device, n_passes=300)
         best, sharpness, self.search_ = search(problem, fixed)
         if len(sample.codes) < len(labels.codes):

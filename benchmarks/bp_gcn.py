@@ -1,0 +1,120 @@
+"""BP-GCN: python benchmarks/bp_gcn.py [protocol] [citeseer] [real] [synthetic] [speed] [memory]
+
+Uses a GPU if there is one. Needs the benchmark graphs: see `load_dataset`.
+"""
+
+import sys
+from itertools import product
+from typing import Any
+
+import numpy as np
+import torch
+from common import Rows, in_fresh_process, run, timed
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import normalize
+from synthetic import HETEROPHILOUS, PUBLISHED, named, percent, planted, task
+
+import spectral_ssnc as ssnc
+from spectral_ssnc import evaluation
+from spectral_ssnc.blockmodel.layers import TensorLayer
+from spectral_ssnc.products import choose_device
+
+ESTIMATORS = {"BP-GCN": ssnc.BPGCNClassifier} | {
+    name: getattr(evaluation, f"{name}Classifier") for name in ("GCN", "GAT", "APPNP", "SGC")
+}
+
+
+def by_protocol(data: evaluation.Dataset, prior: Any = None, rate: float = 0.01, **options: Any) -> dict[str, float]:
+    split, device = data.splits("public")[0], choose_device(None)
+    network = ssnc.BPGCN(data.graph, data.labels.max() + 1, **options).to(device)
+    prior = None if prior is None else torch.tensor(prior, device=device)
+    output = (
+        ssnc.train_bpgcn(network, data.labels, split.train, split.validation, prior, learning_rate=rate).cpu().numpy()
+    )
+    return {
+        "validation": percent(output, data.labels, split.validation),
+        "test": percent(output, data.labels, split.test),
+    }
+
+
+def protocol() -> Rows:
+    rows = [
+        {"graph": name, "paper": figure} | by_protocol(ssnc.load_dataset(name), feature_noise=noise)
+        for name, figure, noise in (("cora", 82.1, 0.6), ("citeseer", 71.1, 0.5))
+    ]
+    data, runs = ssnc.load_dataset("pubmed"), []
+    train, features = data.splits("public")[0].train, normalize(data.graph.features)
+    for seed in range(5):
+        mlp = MLPClassifier(
+            (64,), alpha=0.07, learning_rate_init=0.01, max_iter=1000, random_state=seed
+        )  # weight decay 5e-4
+        prior = mlp.fit(features[train], data.labels[train]).predict_proba(features)
+        runs.append(by_protocol(data, prior, depth=12, prior_strength=0.5, features=False))
+    return [*rows, {"graph": "pubmed, MLP field"} | {part: np.mean([each[part] for each in runs]) for part in runs[0]}]
+
+
+def citeseer() -> Rows:
+    """The paper's protocol around its published start."""
+    data = ssnc.load_dataset("citeseer")
+    return [
+        {"depth": depth, "ε2": noise} | by_protocol(data, depth=depth, feature_noise=noise)
+        for depth, noise in product((3, 4, 5, 6), (0.4, 0.5, 0.6, 0.7))
+    ]
+
+
+def real() -> Rows:
+    rows = []
+    for name in ("cora", "citeseer", "pubmed"):
+        data = ssnc.load_dataset(name)
+        split, y, row = data.splits("public")[0], data.labels, {"graph": name}
+        for label, estimator in ESTIMATORS.items():
+            seeds = range(3 if label == "BP-GCN" else 1)
+            models = (estimator(random_state=seed).fit(data.graph[split.given], y[split.given]) for seed in seeds)
+            row[label] = 100 * np.mean([model.score(data.graph[split.test], y[split.test]) for model in models])
+        rows.append(row)
+    return rows
+
+
+def synthetic() -> Rows:
+    rows = []
+    for setting in (*PUBLISHED, HETEROPHILOUS):
+        graph, y, labels = task(model := planted(setting), 0)
+        row = named(setting) | {
+            "true BP": percent(ssnc.belief_propagation(graph, model, labels).marginals, y, labels < 0)
+        }
+        for name, estimator in ESTIMATORS.items():
+            row[name] = percent(estimator().fit(graph, labels).predict_proba(graph), y, labels < 0)
+        rows.append(row)
+        print(row, file=sys.stderr, flush=True)
+    return rows
+
+
+def epoch_seconds(network: ssnc.BPGCN, y: np.ndarray, epochs: int) -> float:
+    train = np.arange(len(y) // 20)
+    return timed(lambda: ssnc.train_bpgcn(network, y, train, train[:0], epochs=epochs))[1] / epochs
+
+
+def speed() -> Rows:
+    rows = []
+    for n, epochs in ((10**4, 20), (10**5, 3)):
+        graph, y, _ = task(planted((4, 4, 0.1, 0.2), n), 0)
+        ours, plain = (ssnc.BPGCN(graph, 5, depth=10, field=True).to(choose_device(None)) for _ in range(2))
+        layer = TensorLayer(plain.unrolled.structure, plain.link_rates.detach())
+        layer.recompute, plain.unrolled.layer = False, lambda like, layer=layer: layer
+        times = np.median([[epoch_seconds(network, y, epochs) for network in (ours, plain)] for _ in range(5)], axis=0)
+        rows.append({"nodes": n, "ms per epoch": 1e3 * times[0], "plain": 1e3 * times[1], "ratio": times[1] / times[0]})
+    return rows
+
+
+def five_million_links() -> dict[str, Any]:
+    graph, y, _ = task(planted((4, 4, 0.1, 0.2), 840_000), 0)
+    network = ssnc.BPGCN(graph, 5, depth=10, field=True).to(choose_device(None))
+    return {"links": graph.n_edges + graph.features.nnz, "depth": 10, "seconds per epoch": epoch_seconds(network, y, 3)}
+
+
+def memory() -> Rows:
+    return [in_fresh_process(five_million_links)]
+
+
+if __name__ == "__main__":
+    run([protocol, citeseer, real, synthetic, speed, memory], "bpgcn", sys.argv[1:])
