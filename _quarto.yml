@@ -25,6 +25,8 @@ website:
         contents: "1*.ipynb"
       - section: Spectral filters
         contents: "2*.ipynb"
+      - section: NodeClassifier
+        contents: "3*.ipynb"
       - section: In and out
         contents: "4*.ipynb"
       - section: Evaluation

@@ -1,6 +1,6 @@
-"""Belief propagation: python benchmarks/block_model.py [published] [threshold] [learned] [polblogs] [speed] [scale] [startup]
+"""Belief propagation: python benchmarks/block_model.py [PART …]
 
-Uses a GPU if there is one.
+Parts: published threshold learned polblogs speed scale startup. Uses a GPU if there is one.
 """
 
 import os
@@ -24,8 +24,8 @@ from spectral_ssnc.blockmodel.propagation import (
     make_engine,
     settle,
     start,
-    sweeper,
     structure_for,
+    sweeper,
 )
 from spectral_ssnc.products import choose_device
 

@@ -44,13 +44,19 @@ def protocol() -> Rows:
     ]
     data, runs = ssnc.load_dataset("pubmed"), []
     train, features = data.splits("public")[0].train, normalize(data.graph.features)
-    for seed in range(5):
-        mlp = MLPClassifier(
-            (64,), alpha=0.07, learning_rate_init=0.01, max_iter=1000, random_state=seed
-        )  # weight decay 5e-4
+    for seed in range(3):
+        mlp = MLPClassifier((64,), alpha=0.07, learning_rate_init=0.01, max_iter=1000, random_state=seed)  # decay 5e-4
         prior = mlp.fit(features[train], data.labels[train]).predict_proba(features)
-        runs.append(by_protocol(data, prior, depth=12, prior_strength=0.5, features=False))
-    return [*rows, {"graph": "pubmed, MLP field"} | {part: np.mean([each[part] for each in runs]) for part in runs[0]}]
+        starts = [
+            by_protocol(data, prior, depth=12, prior_strength=strength, edge_noise=noise, features=False)
+            for strength, noise in product((0.5, 1, 0.25), (0.1, 0.2, 0.35))
+        ]
+        runs.append([starts[0], max(starts, key=lambda scores: scores["validation"])])
+    for name, results in zip(
+        ("pubmed, MLP field", "the same, start chosen on validation"), zip(*runs, strict=True), strict=True
+    ):
+        rows.append({"graph": name} | {part: np.mean([each[part] for each in results]) for part in results[0]})
+    return rows
 
 
 def citeseer() -> Rows:

@@ -58,7 +58,7 @@ def tasks() -> Rows:
     runs = pd.DataFrame(map(on_task, suite.tasks())).merge(pd.read_csv(Path(__file__).with_name("panel_scores.csv")))
     runs = runs.assign(panel=100 * runs.tuned_refit, **{"panel's log-loss": runs.refit_nll})
     groups = runs.assign(lead=runs.score - runs.panel).groupby("task")
-    table = groups[["test nodes", "score", "panel", "log-loss", "panel's log-loss", "ECE", "seconds"]].mean()
+    table = groups[["test nodes", "score", "panel", "log-loss", "panel's log-loss", "ECE"]].mean()
     table.insert(3, "SE of the lead", groups.lead.sem())
     table.loc["mean"] = table.mean().mask(table.columns.isin(["test nodes", "SE of the lead"]))
     table.loc["mean", "ECE"] = table.ECE[table["test nodes"] >= 1000].mean()

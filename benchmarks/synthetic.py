@@ -34,7 +34,7 @@ def named(setting: tuple[float, ...]) -> dict[str, float]:
 
 
 def task(model: ssnc.JSBM, seed: int, share: float = 0.05) -> tuple[ssnc.Graph, np.ndarray, np.ndarray]:
-    """A graph, its classes, and labels for a share of the nodes. Classes are drawn independently, so the first will do."""
+    """A graph, its classes, and labels for the first nodes, which are as random a sample as any."""
     graph, classes = model.sample(seed)
     return graph, classes, np.where(np.arange(len(classes)) < share * len(classes), classes, -1)
 

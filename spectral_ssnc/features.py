@@ -105,8 +105,7 @@ class FeatureEncoder:
                 self.blocks_ += [(name, block) for name, block in strings if block.kept]
             numbers = self._numeric_part(features)
             present = _count(numbers, lambda values: ~np.isnan(values) & (values != 0))
-            rare = (present > 0) & (present < 0.3 * len(graph))
-            words = rare & (rare.sum() >= 50)
+            words = _word_columns(numbers, present)
             for block, columns in ((_Words(), words), (_Measurements(), ~words & (present > 0))):
                 if columns.any():
                     self.blocks_.append((np.flatnonzero(columns), block.fit(_columns(numbers, columns.nonzero()[0]))))
@@ -165,6 +164,15 @@ def _count(numbers: Any, condition: Any) -> np.ndarray:
     if sparse.issparse(numbers):
         return np.bincount(numbers.indices[condition(numbers.data)], minlength=numbers.shape[1])
     return condition(numbers).sum(axis=0)
+
+
+def _word_columns(numbers: Any, present: np.ndarray) -> np.ndarray:
+    rare = (present > 0) & (present < 0.3 * numbers.shape[0])
+    if rare.sum() < 50:
+        return np.zeros_like(rare)
+    counts = numbers[:, np.flatnonzero(rare)]
+    most = np.nanmax(counts.data if sparse.issparse(counts) else counts)
+    return rare | ((present > 0) & (_count(numbers, lambda values: (values < 0) | (values > most)) == 0))
 
 
 def _columns(numbers: Any, columns: np.ndarray) -> Any:

@@ -170,3 +170,10 @@ def test_text_and_dates_are_features():
 def test_importing_and_help_load_nothing_heavy():
     code = "import sys, spectral_ssnc, spectral_ssnc.cli; print({'torch', 'pandas', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_common_words_are_words_and_an_age_is_not(blocks):
+    links, words, _ = blocks()
+    rng = np.random.default_rng(0)
+    graph = ssnc.Graph(links, np.column_stack([words.toarray(), rng.random(240) < 0.6, rng.uniform(20, 80, 240)]))
+    assert [columns.tolist() for columns, _ in FeatureEncoder().fit(graph).blocks_] == [list(range(61)), [61]]

@@ -28,7 +28,7 @@ def test_estimate_probabilities_and_sets_are_honest(contextual, fitted):
 
 
 def test_shuffled_labels_give_chance(contextual):
-    graph, y = contextual
+    graph, _ = contextual
     labels = np.random.default_rng(0).permutation(np.arange(601) % 3)
     assert ssnc.NodeClassifier().fit(graph[:601], labels).estimated_accuracy_ == pytest.approx(1 / 3, abs=0.05)
 

@@ -90,7 +90,8 @@ class Task:
             self.shown[labels[rows]],
         )
         shares = self.onehot[labels].mean(dim=0).clamp(min=1e-6) if trial else self.shares
-        return fit_stack(table, codes, shown[:, -1:] if trial else shown, *shares.new_tensor(priors).T, shares.log())
+        default, spread = shares.new_tensor(priors).T
+        return fit_stack(table, codes, shown[:, -1:] if trial else shown, default, spread, shares.log())
 
 
 @dataclass
@@ -112,11 +113,7 @@ def _stored(stack: Stack) -> tuple[np.ndarray, ...]:
     return tuple(part[-1:].cpu().numpy().copy() for part in stack)
 
 # %% ../../nbs/304_chain.ipynb #9c8d7fa8
-DEFAULTS = {
-    "diffused": 3.0,
-    "diffused, leading": 2.0,
-    "own": 1.0,
-}
+DEFAULTS = {"diffused": 2.0, "diffused, leading": 4.0}
 
 
 def _choose_views(views: Embeddings, task: Task) -> dict[str, float]:
@@ -138,7 +135,9 @@ def _first_opinion(views: Embeddings, task: Task, plan: Plan) -> tuple[dict[str,
         name: fit_readout(take(views[name], task.rows), task.targets, task.folds, plan.ridges[name]) for name in names
     }
     if plan.first is None:
-        scales = task.shares.new_tensor([usual_scale(each.held_out) if task.folds else 2 for each in readouts.values()])
+        scales = task.shares.new_tensor(
+            [usual_scale(each.held_out) if task.folds else 1.0 for each in readouts.values()]
+        )
         stack = task.stack(
             [scale * each.held_out for scale, each in zip(scales, readouts.values(), strict=True)],
             [task.faded(DEFAULTS.get(name, 0.0), 1.7) for name in names],
@@ -149,14 +148,17 @@ def _first_opinion(views: Embeddings, task: Task, plan: Plan) -> tuple[dict[str,
     sources: dict[str, Tensor] = {}
     for name, weights in zip(plan.ridges, stack.weights.T, strict=True):
         if name in readouts and weights.max() > 0.05:
-            scores, source = readouts[name].scores(views[name]).mul_(weights[:, None]), views.recipes[name][0]
+            scores, source = readouts[name].scores(views[name]), views.recipes[name][0]
+            if not task.folds:  # a lone label near the centre would claim everything; nothing has graded the scale
+                scores = 0.2 * (scores - scores.mean(dim=0)) / (scores.std(dim=0) + 1e-6)
+            scores.mul_(weights[:, None])
             sources[source] = scores.add_(sources[source]) if source in sources else scores
     return sources, stack.bias
 
 # %% ../../nbs/304_chain.ipynb #815ee0ea
 LABELS = "neighbours' labels"
 SECOND = {  # default weight, and spread
-    "diffusion": (1.0, 0.2),
+    "diffusion": (0.6, 0.2),
     "smoothing": (0.0, 0.35),
     "correction": (0.0, 1.0),
     "context": (0.0, 0.3),
@@ -179,7 +181,7 @@ def run_chain(graph: Graph, encoded: Any, words: Any, task: Task, plan: Plan) ->
 
     for name in list(sources):
         keep(name, sources.pop(name))
-    keep("diffusion", diffusion(links, known, 30 if len(task.rows) < 0.02 * len(graph) else 10))
+    keep("diffusion", diffusion(links, known, 50 if len(task.rows) < 0.02 * len(graph) else 10))
     if task.folds:
         keep("smoothing", smoothing(links, filled))
         keep("correction", correction(links, known, opinion))

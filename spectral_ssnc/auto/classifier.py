@@ -23,7 +23,7 @@ from ..estimator import GraphClassifier, draw_seed
 from ..features import FeatureEncoder, match_features
 from ..graph import Graph, Nodes
 from ..labels import Labels
-from ..matrices import graph_matrix, oriented
+from ..matrices import oriented
 from ..products import Device, choose_device
 from ..signatures import fingerprint, shuffled_nodes
 
@@ -131,7 +131,7 @@ class NodeClassifier(_Fitting):
     """
 
     def explain(self, graph: Graph) -> pd.DataFrame:
-        """The held-out accuracy of guessing, of each source of signal alone, and of all; and its gain over the features."""
+        """The held-out accuracy of guessing, of each source alone and of all, and the gain over features alone."""
         labels, proba = self._graded()
         _, links, encoded, _, task = _shuffled(graph, self._labels_in(graph), self.encoder_, self.seed_, self.device)
         if not task.folds:
@@ -165,8 +165,12 @@ class NodeClassifier(_Fitting):
 
     def suggest_nodes(self, graph: Graph, count: int = 10) -> pd.Index:
         """The ids of the nodes most worth labelling next."""
-        proba, links = self.predict_proba(graph), graph_matrix(graph, "normalized_adjacency", "both")
-        return graph.ids[worth_labelling(links, proba, self._labels_in(graph).positions, count)]
+        proba = self.predict_proba(graph)
+        place, links, encoded, _, task = _shuffled(
+            graph, self._labels_in(graph), self.encoder_, self.seed_, self.device
+        )
+        order = place.argsort()
+        return graph.ids[order[worth_labelling(links, encoded, task, self.plan_, proba[order], count)]]
 
     def predict_sets(self, X: Nodes, coverage: float = 0.9) -> np.ndarray:
         """A mask of shape (nodes, classes) that holds the true class for the share `coverage` of unlabelled nodes."""

@@ -32,7 +32,7 @@ def _log_shares(mass: Tensor, floor: float) -> Tensor:
 def diffusion(links: Links, known: Tensor, steps: int) -> Tensor:
     """`known` has an indicator row for each shown label, and zeros elsewhere."""
     counts = known.sum(dim=0).clamp(min=1)
-    return _log_shares(links.diffuse(known * (counts.mean() / counts), 0.9, steps) + 1e-9, 0.05)
+    return _log_shares(links.diffuse(known * (counts.mean() / counts), 0.9, steps) + 1e-20, 0.05)
 
 
 def smoothing(links: Links, filled: Tensor) -> Tensor:

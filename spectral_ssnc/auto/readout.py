@@ -7,7 +7,7 @@ __all__ = ['RIDGES', 'take', 'similarities', 'gram', 'tune', 'usual_scale', 'Rea
 
 # %% ../../nbs/301_readout.ipynb #64d609d2
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,8 +21,8 @@ def take(embedding: Embedding, rows: Tensor) -> Embedding:
     return embedding[rows] if isinstance(embedding, Tensor) else embedding[rows.cpu().numpy()]
 
 
-def similarities(points: Embedding, centres: Embedding, device: torch.device) -> Iterator[Tensor]:
-    """The kernel between `points` and `centres`, in blocks of rows."""
+def similarities(points: Any, centres: Any, device: torch.device) -> Iterator[Tensor]:
+    """The kernel between two embeddings of one kind, in blocks of rows."""
     step = max((2**26 if device.type == "cuda" else 2**21) // centres.shape[0], 256)
     if isinstance(points, Tensor):
         columns, offset = centres.T, centres.square().sum(dim=1) / 2

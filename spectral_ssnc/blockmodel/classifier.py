@@ -105,7 +105,11 @@ def search_variants(
     }
     order, first = node_order(graph, labels, seed), Variant(*(values[0] for values in options.values()))
     codes = torch.tensor(labels.codes[hidden.T.nonzero()[1]])
-    best, sharpness, tried = _grade(first, None, graph, labels, hidden, priors, order, device), 1.0, {}
+    best, sharpness, tried = (
+        _grade(first, None, graph, labels, hidden, priors, order, device),
+        1.0,
+        dict[Variant, float](),
+    )
     for name, values in options.items() if len(codes) > 1 else ():
         near = None if name == "features" else best.jsbm
         rivals = [best.variant._replace(**{name: value}) for value in values[1:]]
@@ -193,7 +197,7 @@ class BPClassifier(GraphClassifier):
         variant, rng = Variant(**self.best_params_), np.random.default_rng(0)
         structure = variant_structure(graph, variant, (self.columns_, self.jsbm_.n_features))
         engine = make_engine(structure, self.device, rng, node_order(graph, labels, self.seed_))
-        start(engine, self.jsbm_, labels, self.prior_ and self.prior_.predict_proba(graph)[-1], rng)
+        start(engine, self.jsbm_, labels, self.prior_.predict_proba(graph)[-1] if self.prior_ else None, rng)
         return settle(engine, self.jsbm_, 200)
 
     def _predict_proba(self, graph: Graph, labels: Labels) -> np.ndarray:

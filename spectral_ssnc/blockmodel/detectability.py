@@ -24,8 +24,8 @@ def _transfer(affinity: np.ndarray, own: np.ndarray, other: np.ndarray) -> tuple
     degrees = affinity @ other
     if not np.allclose(degrees[own > 0], degree := own @ degrees, rtol=1e-6):
         raise ValueError(
-            f"The expected degrees differ by class or group ({degrees.round(3).tolist()}), so degree alone beats chance "
-            "and there is no threshold. Use optimal_accuracy to see how well they can be found."
+            f"The expected degrees differ by class or group ({degrees.round(3).tolist()}), so degree alone "
+            "beats chance and there is no threshold. Use optimal_accuracy to see how well they can be found."
         )
     return degree, own[:, None] * (affinity / degree - 1) if degree else 0 * affinity
 
@@ -44,7 +44,7 @@ def signal_to_noise(model: BlockModel) -> float:
 
 
 def critical_noise(model: BlockModel, links: str = "edges") -> float:
-    """The ε below 1 at which SNR = 1, if the "edges" or the "features" are replaced by a planted partition of their degree.
+    """The ε below 1 at which SNR = 1, were the "edges" or the "features" a planted partition of the same degree.
 
     It is 0 if even noise-free links would not reach the threshold, and infinite if the other kind reaches it alone.
     """

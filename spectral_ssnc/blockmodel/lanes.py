@@ -192,7 +192,7 @@ def _cast(dtype: Any) -> Any:
     def apply(typing: Any, value: Any) -> Any:
         wanted = Lanes(dtype, value.count)
         return wanted(value), lambda context, builder, _, arguments: _convert(
-            context, builder, *arguments, value, wanted
+            context, builder, arguments[0], value, wanted
         )
 
     return apply

@@ -98,7 +98,7 @@ def learn(
         return climb(engine, model, steps, planted)
 
     trials = list(zip(guesses, rng.integers(2**31, size=len(guesses)).tolist(), strict=True))
-    best = max(trials, key=lambda trial: attempt(*trial, 15)[1]) if len(trials) > 1 else trials[0]
+    best = max(trials, key=lambda trial: attempt(trial[0], trial[1], 15)[1]) if len(trials) > 1 else trials[0]
     (n, m), (q, groups) = engine.structure.sizes, best[0].feature_affinity.shape
     spare = (q * q if best[0].directed else q * (q + 1) / 2) + q - 3 + (m > 0) * (q * groups + groups - 3)
     model, log_z = attempt(*best, 150)

@@ -45,7 +45,7 @@ def _checked(name: str, values: Any, shape: tuple[int, ...], limit: float | None
 def sample_links(
     row_classes: np.ndarray, column_classes: np.ndarray, probability: np.ndarray, rng: np.random.Generator
 ) -> sparse.csr_array:
-    """A boolean matrix whose entries are independent, each true with the probability of its row's and column's class."""
+    """A matrix of independent entries, each true with the probability for its row's and its column's class."""
     members = [
         np.split(
             np.argsort(classes, kind="stable").astype(np.int32), np.bincount(classes, minlength=size).cumsum()[:-1]

@@ -8,7 +8,6 @@ __all__ = ['Unrolled', 'soft_fields', 'BPGCN', 'train_bpgcn', 'plot_affinity']
 # %% ../../nbs/113_bpgcn.ipynb #65ee44be
 from collections.abc import Sequence
 from copy import deepcopy
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -103,22 +102,25 @@ class BPGCN(nn.Module):
         degree_corrected: bool = False,
     ) -> None:
         super().__init__()
-        if not isinstance(depth, Integral) or depth < 1 or (start is not None and start.n_classes != n_classes):
+        if not isinstance(depth, int | np.integer) or depth < 1 or (start is not None and start.n_classes != n_classes):
             raise ValueError(
                 f"depth={depth!r} must be a whole number from 1, and a start must have {n_classes} classes."
             )
-        self.depth, self.field, self.label_strength, self.prior_strength = depth, field, label_strength, prior_strength
+        self.depth: int = depth
+        self.field: bool = field
+        self.label_strength: float = label_strength
+        self.prior_strength: float = prior_strength
         structure = factor_graph(graph, graph.features if features else None, directed, degree_corrected)
-        self.unrolled, even = Unrolled(structure), np.full(n_classes, 1 / n_classes)
+        self.unrolled: Unrolled = Unrolled(structure)
+        even = np.full(n_classes, 1 / n_classes)
         links = planted_affinity(even, structure.arcs.nnz / len(graph), edge_noise) if start is None else start.affinity
         words = (
             planted_affinity(even, structure.words.nnz / len(graph), feature_noise)
             if start is None
             else start.feature_affinity
         )
-        self.link_rates, self.feature_rates = (
-            nn.Parameter(torch.tensor(rates, dtype=torch.float32)) for rates in (links, words)
-        )
+        self.link_rates: Tensor = nn.Parameter(torch.tensor(links, dtype=torch.float32))
+        self.feature_rates: Tensor = nn.Parameter(torch.tensor(words, dtype=torch.float32))
 
     @property
     def affinity(self) -> Tensor:
@@ -190,7 +192,9 @@ def plot_affinity(affinity: Any, classes: Sequence[Any] | None = None, ax: "Axes
     ax.imshow(ratios, cmap="RdBu", norm=LogNorm(1 / 8, 8))
     ax.set_yticks(range(len(names)), names, parse_math=False)
     ax.set_xticks(
-        range(rates.shape[1]), names if rates.shape[1] == len(names) else range(rates.shape[1]), parse_math=False
+        range(rates.shape[1]),
+        names if rates.shape[1] == len(names) else [str(group) for group in range(rates.shape[1])],
+        parse_math=False,
     )
     for (row, column), ratio in np.ndenumerate(ratios) if rates.size <= 150 else ():
         ax.text(column, row, f"{ratio:.1f}", ha="center", va="center", color="k" if 1 / 3 < ratio < 3 else "w")

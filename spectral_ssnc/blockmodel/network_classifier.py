@@ -103,6 +103,7 @@ def _train(
         for *inputs, codes in folds:  # one fold's layers in memory at a time
             (loss := torch.nn.functional.cross_entropy(logits(dials, *inputs), codes, reduction="sum")).backward()
             total += loss.item()
+        assert dials.grad is not None
         return total + (flat - dials.detach()) @ dials.grad + flat.square().sum(dim=1) / 2
 
     dials = torch.zeros(5 + start.n_classes + start.affinity.size + start.feature_affinity.size, device=device)
@@ -213,7 +214,7 @@ class BPGCNClassifier(GraphClassifier):
         self.affinity_, self.feature_affinity_ = best.weights[:2]
         self.prior_ = prior if self.variant_.features in ("prior", "both") else None
         self.columns_ = getattr(graph.features, "columns", None)
-        self.best_params_ = {
+        self.best_params_: dict[str, Any] = {
             "features": self.variant_.features,
             "depth": best.candidate.depth,
             "field": best.candidate.field,

@@ -164,7 +164,8 @@ def class_numbers(graph: Graph, labels: Any, n_classes: int) -> Labels | None:
         return None
     if not (valid := known.astype(object).isin(range(n_classes))).all():
         raise ValueError(
-            f"The label {known[~valid].tolist()[0]!r} is no class of the model. Use 0 to {n_classes - 1}, and -1 for unlabelled."
+            f"The label {known[~valid].tolist()[0]!r} is no class of the model. "
+            f"Use 0 to {n_classes - 1}, and -1 for unlabelled."
         )
     return Labels(known.index.to_numpy(), known.to_numpy(int), np.arange(n_classes))
 

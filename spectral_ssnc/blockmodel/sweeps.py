@@ -205,7 +205,7 @@ def update_block(
     like: Any,
     wide: Any,
 ) -> None:
-    """Update one block of nodes (side 0) or features (side 1). Rows 0 to 3 of `field` are the field per unit of weight."""
+    """Update a block of nodes (side 0) or features (side 1). `field[:4]` is the field per unit of weight."""
     q, common = len(like), np.zeros(4, np.float32) if state.corrected else state.weights[side]
     for a in range(q):
         field[4, a] = log_shares[a]

@@ -54,12 +54,15 @@ class _Inputs:
         if sparse.issparse(features):
             entries = features.tocoo()
             features = torch.sparse_coo_tensor(
-                np.stack(entries.coords), entries.data, entries.shape, check_invariants=True
+                torch.tensor(np.stack(entries.coords)), entries.data, entries.shape, check_invariants=True
             ).coalesce()
         self.features = torch.as_tensor(features).to(device)
 
 
 class _Network(nn.Module):
+    first: nn.Module
+    last: nn.Module
+
     def __init__(self, kind: str, width: int, q: int) -> None:
         super().__init__()
         self.kind, self.drop = kind, nn.Dropout(0.0 if kind == "sgc" else 0.5)
@@ -138,7 +141,7 @@ class GraphNetworkClassifier(GraphClassifier):
         self.encoder_ = FeatureEncoder().fit(graph, labels.per_node(len(graph)) + 1)
         inputs, hidden = (
             _Inputs(graph, labels, self.encoder_, choose_device(self.device)),
-            hidden_folds(labels.codes, 1).any(axis=1),
+            hidden_folds(labels.codes, 1).sum(axis=1) > 0,
         )
         scores = {
             decay: self._train(inputs, labels, hidden, decay, self.max_epochs, seed)[1] for decay in self.weight_decays
