@@ -26,6 +26,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                           'spectral_ssnc.auto.chain._first_opinion': ( 'chain.html#_first_opinion',
                                                                                        'spectral_ssnc/auto/chain.py'),
                                           'spectral_ssnc.auto.chain._stored': ('chain.html#_stored', 'spectral_ssnc/auto/chain.py'),
+                                          'spectral_ssnc.auto.chain._tempered': ('chain.html#_tempered', 'spectral_ssnc/auto/chain.py'),
                                           'spectral_ssnc.auto.chain._to': ('chain.html#_to', 'spectral_ssnc/auto/chain.py'),
                                           'spectral_ssnc.auto.chain.run_chain': ('chain.html#run_chain', 'spectral_ssnc/auto/chain.py')},
             'spectral_ssnc.auto.classifier': { 'spectral_ssnc.auto.classifier.NodeClassifier': ( 'node_classifier.html#nodeclassifier',

@@ -166,6 +166,12 @@ SECOND = {  # default weight, and spread
 }
 
 
+def _tempered(stack: Stack, scores: Tensor, task: Task) -> Stack:
+    losses = torch.nn.functional.cross_entropy(stack.held_out(scores, task.version), task.codes, reduction="none")
+    gain = (np.log(len(task.shares)) - losses[task.graded]).sum().clamp(min=10)
+    return Stack(*(part * gain / (gain + 7) for part in stack)) if task.folds else stack
+
+
 def run_chain(graph: Graph, encoded: Any, words: Any, task: Task, plan: Plan) -> tuple[Tensor, Tensor]:
     """Logits of all nodes, and held-out logits of the labels. Whatever `plan` lacks is fitted, and written into it.
 
@@ -198,7 +204,7 @@ def run_chain(graph: Graph, encoded: Any, words: Any, task: Task, plan: Plan) ->
     if plan.second is None:
         priors = [(0.8, 0.35) if name not in SECOND else task.faded(*SECOND[name]) for name in kept]
         plan.views, stack = list(kept), task.stack([rows for _, rows in kept.values()], priors)
-        plan.second = _stored(stack)
+        plan.second = _stored(stack := _tempered(stack, torch.stack([rows for _, rows in kept.values()], dim=1), task))
     else:
         stack = _to(plan.second, task.device)
         stack = Stack(stack.weights[:, [name in kept for name in plan.views]], stack.bias)

@@ -80,6 +80,8 @@ class _Fitting(GraphClassifier):
             sampling_doubt(oriented(links, "both"), task.labels, left_out, proba),
             prior_shift(task.labels, proba),
         )
+        if doubt and np.ptp(shares):  # the repair assumes that nothing but the classes' shares differs
+            ratio = None
         if ratio is not None:
             doubt = doubt or "the classes were not labelled in their true proportions"
         if task.hidden.sum() < 10:
