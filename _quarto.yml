@@ -7,6 +7,8 @@ format:
     theme: default # loads no web font
     css: site.css
     toc: true
+    grid:
+      body-width: 950px
     html-math-method: mathml # needs no script and no network
 
 website:

@@ -64,10 +64,10 @@ def learned() -> Rows:
     for setting in (*PUBLISHED, HETEROPHILOUS):
         model, runs = planted(setting), []
         for graph, y, labels in (task(model, seed) for seed in range(3)):
-            proba, seconds = timed(lambda g=graph, known=labels: ssnc.BPClassifier().fit(g, known).predict_proba(g))
+            proba = ssnc.BPClassifier().fit(graph, labels).predict_proba(graph)
             best = ssnc.belief_propagation(graph, model, labels).marginals
-            runs.append((percent(best, y, labels < 0), percent(proba, y, labels < 0), seconds))
-        means = dict(zip(("true parameters", "BPClassifier", "seconds"), np.mean(runs, axis=0), strict=True))
+            runs.append((percent(best, y, labels < 0), percent(proba, y, labels < 0)))
+        means = dict(zip(("true parameters", "BPClassifier"), np.mean(runs, axis=0), strict=True))
         rows.append(named(setting) | {"SNR": model.snr} | means)
     return rows
 

@@ -24,17 +24,17 @@ ESTIMATORS = {"BP-GCN": ssnc.BPGCNClassifier} | {
 }
 
 
-def by_protocol(data: evaluation.Dataset, prior: Any = None, rate: float = 0.01, **options: Any) -> dict[str, float]:
+def by_protocol(
+    data: evaluation.Dataset, prior: Any = None, crowding: bool = False, **options: Any
+) -> dict[str, float]:
     split, device = data.splits("public")[0], choose_device(None)
     network = ssnc.BPGCN(data.graph, data.labels.max() + 1, **options).to(device)
     prior = None if prior is None else torch.tensor(prior, device=device)
-    output = (
-        ssnc.train_bpgcn(network, data.labels, split.train, split.validation, prior, learning_rate=rate).cpu().numpy()
+    output = ssnc.train_bpgcn(network, data.labels, split.train, split.validation, prior).cpu().numpy()
+    scores = {part: percent(output, data.labels, getattr(split, part)) for part in ("validation", "test")}
+    return scores | (
+        {"largest class": 100 * np.bincount(output.argmax(axis=1)).max() / len(output)} if crowding else {}
     )
-    return {
-        "validation": percent(output, data.labels, split.validation),
-        "test": percent(output, data.labels, split.test),
-    }
 
 
 def protocol() -> Rows:
@@ -60,11 +60,12 @@ def protocol() -> Rows:
 
 
 def citeseer() -> Rows:
-    """The paper's protocol around its published start."""
+    """The paper's protocol around its published start, and the same with the field."""
     data = ssnc.load_dataset("citeseer")
     return [
-        {"depth": depth, "ε2": noise} | by_protocol(data, depth=depth, feature_noise=noise)
-        for depth, noise in product((3, 4, 5, 6), (0.4, 0.5, 0.6, 0.7))
+        {"field": field, "depth": depth, "ε2": noise}
+        | by_protocol(data, crowding=True, depth=depth, feature_noise=noise, field=field, degree_corrected=field)
+        for field, depth, noise in product((False, True), (4, 5, 6, 7), (0.4, 0.5, 0.6))
     ]
 
 

@@ -54,12 +54,10 @@ def accuracy() -> Rows:
     for name, published in PAPER.items():
         data = ssnc.load_dataset(name)
         splits = data.splits("balanced")
-        _, scores, seconds = zip(
-            *(fit_and_score(fresh(data.graph), data.labels, s.given, s.test) for s in splits), strict=True
-        )
+        scores = [fit_and_score(data.graph, data.labels, split.given, split.test)[1] for split in splits]
         majority = 100 * np.mean([np.bincount(data.labels[s.test]).max() / len(s.test) for s in splits])
         figures = {"accuracy": np.mean(scores), "sd": np.std(scores, ddof=1), "paper": published, "majority": majority}
-        rows.append({"graph": name} | figures | {"seconds": np.median(seconds)})
+        rows.append({"graph": name} | figures)
     return rows
 
 

@@ -243,7 +243,7 @@ def run_panel(job: suite.Split, ready: Any) -> None:
     panel.run(job)
 
 
-def speed(patience: float = 130) -> Rows:
+def speed(patience: float = 120) -> Rows:
     """The panel is stopped once it has taken `patience` times as long as we did, so its figures may be lower bounds."""
     rows, spawn = [], multiprocessing.get_context("spawn")
     for job in suite.tasks():

@@ -1,5 +1,5 @@
--- The README links to the notebooks in nbs/; on the site they are pages beside it.
+-- The README links to the notebooks in nbs/; on the site they are pages beside it, without their numbers.
 function Link(link)
-  link.target = link.target:gsub("^nbs/(.*)%.ipynb", "%1.html")
+  link.target = link.target:gsub("^nbs/%d+_(.*)%.ipynb", "%1.html")
   return link
 end

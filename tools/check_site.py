@@ -30,7 +30,7 @@ def faults(site: Path) -> list[str]:
     found = [
         f"{source.name}: no page"
         for source in Path("nbs").glob("*.ipynb")
-        if not (site / f"{source.stem}.html").exists()
+        if not (site / f"{source.stem[4:]}.html").exists()
     ]
     for path, page in pages.items():
         found += [f"{path.name}: {fault}" for fault in page.faults]

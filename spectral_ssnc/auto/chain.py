@@ -30,7 +30,7 @@ from ..graph import Graph
 from ..labels import Labels, deal_folds, leading
 from ..products import multiply
 
-# %% ../../nbs/304_chain.ipynb #d1d9f3f5
+# %% ../../nbs/304_chain.ipynb #0096dcbd
 SAMPLE = 700
 
 
@@ -112,7 +112,7 @@ def _to(stack: Any, device: torch.device) -> Stack:
 def _stored(stack: Stack) -> tuple[np.ndarray, ...]:
     return tuple(part[-1:].cpu().numpy().copy() for part in stack)
 
-# %% ../../nbs/304_chain.ipynb #9c8d7fa8
+# %% ../../nbs/304_chain.ipynb #187ec158
 DEFAULTS = {"diffused": 2.0, "diffused, leading": 4.0}
 
 
@@ -155,7 +155,7 @@ def _first_opinion(views: Embeddings, task: Task, plan: Plan) -> tuple[dict[str,
             sources[source] = scores.add_(sources[source]) if source in sources else scores
     return sources, stack.bias
 
-# %% ../../nbs/304_chain.ipynb #815ee0ea
+# %% ../../nbs/304_chain.ipynb #447af358
 LABELS = "neighbours' labels"
 SECOND = {  # default weight, and spread
     "diffusion": (0.6, 0.2),
