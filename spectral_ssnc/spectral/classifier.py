@@ -203,9 +203,11 @@ class KernelClassifier(GraphClassifier):
         if len(sample.codes) < len(labels.codes):
             problem = Problem(graph, features, labels, device, n_passes=PASSES)
         everyone = torch.ones(len(labels.codes), 1, dtype=torch.bool, device=device)
+        # With no features, a strongly penalised fit settles early, and then its filter only drifts.
+        flat = self.encoder_.ids_ is not None and best.diffusion is None and best.regularization >= 0.1
         fits = (
             problem.fit([best], everyone, PASSES)
-            if _is_costly(problem, best)
+            if flat or _is_costly(problem, best)
             else problem.fit([best], everyone, *FINAL)
         )
         self.best_params_, self.filter_, self.radius_ = (
