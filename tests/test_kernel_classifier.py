@@ -98,11 +98,15 @@ def test_protocol_never_reads_test_labels(blocks, device):
     graph, splits = ssnc.Graph(links, words), ssnc.stratified_splits(y, 1)
     trials = ssnc.trial_grid(model=["linear", "aggregated_linear", "mlp2"], matrix=["adjacency"])
     trials += ssnc.trial_grid(
-        penalty=["ridge", "hilbert"], truncation=[0, 0.5], weight_decay=[0.01], matrix=["adjacency"]
+        penalty=["ridge", "hilbert"],
+        truncation=[0, 0.5],
+        weight_decay=[0.1],
+        learning_rate=[0.05],
+        matrix=["adjacency"],
     )
     spoiled = np.where(np.isin(np.arange(240), splits[0].test), (y + 1) % 3, y)
     true, false = (
-        ssnc.run_protocol(graph, labels, splits, trials, epochs=60, device=device) for labels in (y, spoiled)
+        ssnc.run_protocol(graph, labels, splits, trials, epochs=200, device=device) for labels in (y, spoiled)
     )
     assert true.drop(columns="test").equals(false.drop(columns="test"))
     assert (true.test > false.test).all() and ssnc.best_trial(true).test.item() > 0.9
@@ -138,7 +142,8 @@ def test_near_the_published_accuracy(name, published):
 @pytest.mark.data
 def test_protocol_reproduces_the_paper_on_texas():
     data = ssnc.load_dataset("texas")
+    graph = ssnc.Graph(data.graph.adjacency, data.graph.features, directed=False)  # as the paper does
     trial = ssnc.Trial(kernel="compact_sobolev", learning_rate=0.5, weight_decay=0.5)
-    assert ssnc.run_protocol(data.graph, data.labels, data.splits("balanced"), [trial]).test.mean() == pytest.approx(
+    assert ssnc.run_protocol(graph, data.labels, data.splits("balanced"), [trial]).test.mean() == pytest.approx(
         0.886, abs=0.04
     )
