@@ -43,7 +43,7 @@ site: .venv/ready $(if $(WITH_QUARTO),$(QUARTO_ENV))  ## build the site in _docs
 
 .venv/ready: settings.ini setup.py constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[studies,dev]'
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[studies,cluster,dev]'
 	touch $@
 
 $(QUARTO_ENV):

@@ -27,8 +27,15 @@ _PUBLIC = {
     "spectral.classifier": "KernelClassifier",
     "auto.classifier": "NodeClassifier",
     "io.reading": "read_graph",
+    "io.writing": "prediction_table write_table",
+    "io.loading": "load",
+    "report.assessment": "assess",
+    "report.plots": "plot_confusion plot_calibration plot_sources plot_class_links plot_graph",
+    "report.page": "write_report",
     "evaluation.splits": "balanced_splits stratified_splits",
     "evaluation.datasets": "load_dataset",
+    "evaluation.audit": "audit_split",
+    "evaluation.sweeps": "sweep",
 }
 _HOMES = {name: f"spectral_ssnc.{module}" for module, names in _PUBLIC.items() for name in names.split()}
 globals()["__all__"] = list(_HOMES)  # nbdev writes an __all__ of its own above

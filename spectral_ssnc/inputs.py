@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Features', 'USUAL_NAMES', 'from_tensor', 'compact_csr', 'check_adjacency', 'check_features', 'check_ids', 'find_ids',
-           'usual_column', 'end_columns', 'Parts', 'edge_parts', 'networkx_parts', 'pyg_parts']
+           'usual_column', 'end_columns', 'Parts', 'numbered_parts', 'edge_parts', 'networkx_parts', 'pyg_parts']
 
 # %% ../nbs/000_inputs.ipynb #235afe17
 import sys
@@ -32,12 +32,17 @@ def from_tensor(value: Any) -> Any:
 
 def compact_csr(matrix: Any) -> sparse.csr_array:
     """A CSR copy with sorted, distinct, non-zero entries, in the narrowest types that hold it exactly."""
-    result = sparse.csr_array(matrix.astype(np.float32 if matrix.dtype in (np.float32, bool) else np.float64))
+    dtype = np.float32 if matrix.dtype in (np.float32, bool) else np.float64
+    if sparse.issparse(matrix) and matrix.format == "coo":  # its own astype would first sort all entries
+        matrix = sparse.coo_array((matrix.data.astype(dtype, copy=False), matrix.coords), matrix.shape)
+        result = matrix.tocsr()
+    else:
+        result = sparse.csr_array(matrix.astype(dtype))
     result.sum_duplicates()
     result.eliminate_zeros()
     with np.errstate(over="ignore"):
         single = result.data.astype(np.float32, copy=False)
-    if np.array_equal(single, result.data, equal_nan=True):
+    if single is not result.data and np.array_equal(single, result.data, equal_nan=True):
         result.data = single
     if max(result.nnz, *result.shape) < 2**31:
         result.indices, result.indptr = (part.astype(np.int32, copy=False) for part in (result.indices, result.indptr))
@@ -67,6 +72,9 @@ def check_adjacency(matrix: Any, directed: bool | None) -> tuple[sparse.csr_arra
             "correct that link or remove it."
         )
     if directed is None:
+        n, indices = adjacency.shape[0], adjacency.indices
+        if np.count_nonzero(indices < n // 2) != adjacency.indptr[n // 2]:  # most directed graphs show it here
+            return adjacency, True
         return adjacency, (adjacency != adjacency.T).nnz > 0
     return (adjacency, True) if directed else (compact_csr(adjacency.maximum(adjacency.T)), False)
 
@@ -116,7 +124,7 @@ def check_ids(ids: Iterable[Hashable], n_nodes: int) -> pd.Index:
         raise ValueError(f"There are {len(index)} ids for {n_nodes} nodes. Give one id per node.")
     if index.hasnans:
         raise ValueError(f"The id at position {index.isna().argmax()} is missing. Give every node an id.")
-    if not index.is_unique:
+    if len(index.array.unique()) < len(index):
         raise ValueError(f"The id {index[index.duplicated()].tolist()[0]!r} occurs twice. Give each node its own id.")
     return index
 
@@ -184,8 +192,9 @@ class Parts(NamedTuple):
 def _number_nodes(mentioned: pd.Index, features: Any) -> tuple[np.ndarray, Any, pd.Index]:
     """The position of each mentioned id, the features of all nodes, and their ids."""
     if features is None:
-        ids = mentioned.sort_values() if mentioned.inferred_type == "integer" else mentioned
-        return ids.get_indexer(mentioned), None, ids
+        if mentioned.inferred_type == "integer":
+            return mentioned.argsort().argsort(), None, mentioned.sort_values()
+        return np.arange(len(mentioned)), None, mentioned
     is_table = isinstance(features, pd.DataFrame | pd.Series)
     ids = check_ids(features.index, len(features)) if is_table else pd.RangeIndex(np.shape(features)[0])
     positions = find_ids(ids, mentioned)
@@ -206,6 +215,14 @@ def _number_nodes(mentioned: pd.Index, features: Any) -> tuple[np.ndarray, Any, 
     return positions, features, ids
 
 # %% ../nbs/000_inputs.ipynb #e73b61dc
+def numbered_parts(ends: np.ndarray, weights: np.ndarray, mentioned: pd.Index, features: Any) -> Parts:
+    """The parts of a graph whose edges go from `mentioned[ends[0]]` to `mentioned[ends[1]]`."""
+    positions, features, ids = _number_nodes(mentioned, features)
+    if not np.array_equal(positions, np.arange(len(positions))):
+        ends = positions.astype(np.int32 if len(ids) < 2**31 else np.int64)[ends]
+    return Parts(sparse.coo_array((weights, tuple(ends)), shape=(len(ids), len(ids))), features, ids)
+
+
 def edge_parts(edges: Any, features: Any) -> Parts:
     """The parts of a graph given as a table, or an (m, 2) array, of edges."""
     if not isinstance(edges, pd.DataFrame):
@@ -232,9 +249,7 @@ def edge_parts(edges: Any, features: Any) -> Parts:
             )
     if isinstance(mentioned, pd.CategoricalIndex):
         mentioned = mentioned.astype(mentioned.categories.dtype)
-    positions, features, ids = _number_nodes(mentioned, features)
-    adjacency = sparse.coo_array((weights, tuple(positions[codes].reshape(2, -1))), shape=(len(ids), len(ids)))
-    return Parts(adjacency, features, ids)
+    return numbered_parts(codes.reshape(2, -1), weights, mentioned, features)
 
 # %% ../nbs/000_inputs.ipynb #c67aa35a
 def networkx_parts(network: Any, features: str | Sequence[str] | None, weight: str | None) -> Parts:

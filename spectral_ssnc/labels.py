@@ -53,6 +53,8 @@ def labels_by_position(nodes: Nodes, labels: Any) -> pd.Series:
         values = pd.Series(list(labels.values())) if isinstance(labels, Mapping) else labels
         return values.set_axis(nodes.positions[found])
     labels = from_tensor(labels)
+    if isinstance(labels, list):
+        labels = pd.Series(labels)
     if np.ndim(labels) != 1:
         raise ValueError(f"Labels must be one class per node, but their shape is {np.shape(labels)}. Pass one column.")
     if len(labels) != len(nodes):
@@ -74,6 +76,11 @@ def drop_unknown(labels: pd.Series) -> pd.Series:
 def read_labels(nodes: Nodes, labels: Any) -> Labels:
     """Check `labels`, which must show at least two classes, and number the classes in sorted order."""
     given = labels_by_position(nodes, labels)
+    if given.dtype == object and (several := given.map(lambda label: isinstance(label, list | set | np.ndarray))).any():
+        node = nodes.graph.ids[given.index[several]].tolist()[0]
+        raise ValueError(
+            f"Node {node!r} has a list of labels, but a node has one class. Keep one, or fit a model for each label."
+        )
     known = drop_unknown(given)
     if known.empty:
         raise ValueError("No node has a label (None, NaN and -1 mean unlabelled). Label at least one node per class.")

@@ -6,6 +6,8 @@
 __all__ = ['Operand', 'Device', 'SparseMatrix', 'choose_device', 'as_operand', 'multiply', 'product_cost']
 
 # %% ../nbs/005_products.ipynb #bc2f1f47
+from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -36,7 +38,9 @@ class _Rows(nn.Module):
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, dense: Tensor, rows: _Rows, columns: _Rows) -> Tensor:
+    def forward(
+        ctx: Any, dense: Tensor, rows: Callable[[Tensor], Tensor], columns: Callable[[Tensor], Tensor]
+    ) -> Tensor:
         ctx.transposed = columns, rows
         return rows(dense).detach()
 
@@ -82,14 +86,24 @@ def as_operand(matrix: sparse.sparray | np.ndarray, device: torch.device) -> Ope
     return SparseMatrix(matrix).to(device)
 
 
+def _dense_product(left: Tensor, right: Tensor) -> Tensor:
+    linear, columns = torch.ops.mkldnn._linear_pointwise, right.detach().T.contiguous()
+    if left.is_contiguous():
+        return linear(left, columns, None, "none", [], "")
+    return linear(columns, left.T.contiguous().T, None, "none", [], "").T.contiguous()
+
+
 def multiply(left: Operand, right: Tensor, transpose: bool = False) -> Tensor:
     """`left @ right`, or `left.T @ right`, along the first axis of `right`."""
     if isinstance(left, SparseMatrix):
         return left(right, transpose)
-    flat = right.reshape(len(right), right.shape[1:].numel())
-    if (width := flat.shape[1]) < 20 and left.is_cpu:  # MKL is up to six times slower on a narrower factor
-        flat = nn.functional.pad(flat, (0, 20 - width))
-    return ((left.T if transpose else left) @ flat)[:, :width].unflatten(1, right.shape[1:])
+    left, flat = left.T if transpose else left, right.reshape(len(right), right.shape[1:].numel())
+    suits = left.is_cpu and left.dtype == flat.dtype == torch.float32 and not left.requires_grad and flat.numel()
+    if suits and left.numel() > 2**15 and torch.backends.mkldnn.is_available():
+        product = _Product.apply(flat, partial(_dense_product, left), partial(_dense_product, left.T))
+    else:
+        product = left @ flat
+    return product.unflatten(1, right.shape[1:])
 
 
 def product_cost(matrix: Operand) -> int:

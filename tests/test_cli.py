@@ -1,8 +1,13 @@
 import io
+import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +15,6 @@ from typer.testing import CliRunner
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.cli import app
-from spectral_ssnc.io.writing import write_csv
 
 CLASSIFY = ["classify", "edges.csv", "nodes.csv", "--label", "topic"]
 
@@ -77,6 +81,11 @@ def test_two_labels_and_hostile_text():
         (["--unlabelled", "ant", "--unlabelled", "bee"], "one class"),
         (["--encoding", "klingon"], "another encoding"),
         (["--device", "abacus"], "not available"),
+        (["--save", "edges.csv"], "one of the input files"),
+        (["--labels", "nodes.csv", "--report", "./nodes.csv"], "one of the input files"),
+        (["-o", "a", "--save", "a"], "two outputs"),
+        (["-o", "out.xlsx"], "cannot be written as .xlsx"),
+        (["--labels", "nowhere.csv"], "no file nowhere.csv"),
     ],
 )
 def test_mistakes_exit_with_status_2(arguments, message):
@@ -85,16 +94,105 @@ def test_mistakes_exit_with_status_2(arguments, message):
     assert result.exit_code == 2 and message in result.stderr and Path("nodes.csv").read_bytes() == before
 
 
-def test_an_interrupted_write_leaves_the_earlier_output(monkeypatch):
-    def interrupted(self, path, **options):
-        Path(path).write_text("half")
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.jsonl"])
+def test_an_interrupted_write_leaves_the_earlier_output(monkeypatch, name):
+    def interrupted(descriptor):
         raise KeyboardInterrupt
 
-    Path("out.csv").write_text("earlier")
-    monkeypatch.setattr(pd.DataFrame, "to_csv", interrupted)
+    Path(name).write_text("earlier")
+    monkeypatch.setattr(os, "fsync", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        write_csv(pd.DataFrame({"id": ["a"]}), Path("out.csv"))
-    assert Path("out.csv").read_text() == "earlier" and len(list(Path().iterdir())) == 3
+        ssnc.write_table(pd.DataFrame({"id": ["a"]}), name)
+    assert Path(name).read_text() == "earlier" and len(list(Path().iterdir())) == 3
+
+
+def test_every_output_format_holds_the_same_table():
+    Path("edges.csv").write_text("source,target\n=a,007\n007,NA\nd,9007199254740993123\n")
+    Path("nodes.csv").write_text("id,topic\n=a,-1\nd,+1\n")
+    for name in ("a.parquet", "a.jsonl", "a.tsv.gz"):
+        assert run(*CLASSIFY, "-o", name).exit_code == 0
+    exact = pd.read_parquet("a.parquet")
+    assert exact.id.tolist() == ["=a", "d", "007", "NA", "9007199254740993123"]
+    assert exact.label.tolist() == ["-1", "+1", "-1", "-1", "+1"]
+    assert run(*CLASSIFY, "--format", "jsonl").stdout == Path("a.jsonl").read_text()
+    pd.testing.assert_frame_equal(pd.DataFrame(map(json.loads, Path("a.jsonl").read_text().splitlines())), exact)
+    text = pd.read_csv("a.tsv.gz", sep="\t", dtype=str, keep_default_na=False)
+    assert text.id.tolist() == ["'=a", *exact.id[1:]] and text.label.tolist() == exact.label.tolist()
+
+
+def test_two_processes_write_the_same_bytes():
+    for name in "ab":
+        outputs = ["-o", f"{name}.csv", "--save", f"{name}.ssnc", "--report", f"{name}.html"]
+        command = [sys.executable, "-c", "from spectral_ssnc.cli import app; app()", *CLASSIFY, *outputs]
+        subprocess.run(command, check=True, env=os.environ | {"PYTHONHASHSEED": str(ord(name))})
+    for kind in ("csv", "ssnc", "html"):
+        assert Path(f"a.{kind}").read_bytes() == Path(f"b.{kind}").read_bytes()
+
+
+def test_one_graph_file():
+    club = nx.karate_club_graph()
+    for node in range(1, 33):
+        del club.nodes[node]["club"]
+    nx.write_graphml(club, "club.graphml")
+    table = pd.read_csv(io.StringIO(run("classify", "club.graphml", "--label", "club").stdout))
+    assert np.mean(table.label == [side for _, side in nx.karate_club_graph().nodes(data="club")]) > 0.9
+    assert "--label" in run("classify", "club.graphml").stderr
+
+
+@pytest.mark.parametrize("model", ["auto", "bp"])
+def test_a_saved_model_labels_a_grown_graph(task, model):
+    graph, y, _ = task
+    edges, nodes = pd.read_csv("edges.csv").set_axis(["a", "b"], axis=1), pd.read_csv("nodes.csv")
+    edges, nodes = edges.assign(calls=2), nodes.assign(zip=np.where(nodes.index < 200, ["01", "x"] * 120, "01"))
+    edges[edges.a.isin(graph.ids[:200]) & edges.b.isin(graph.ids[:200])].to_csv("edges.csv", index=False)
+    nodes[:200].to_csv("nodes.csv", index=False)
+    first = run(*CLASSIFY, "--weight", "calls", "--categorical", "zip", "--model", model, "--save", "m.ssnc")
+    assert run("predict", "m.ssnc", "edges.csv", "nodes.csv").stdout == first.stdout
+
+    edges.to_parquet("grown.parquet")
+    later = nodes.iloc[::-1, ::-1].drop(columns="topic").assign(zip="01", extra="1 kg").rename(columns=str.upper)
+    later.to_csv("grown.csv", index=False)
+    result = run("predict", "m.ssnc", "grown.parquet", "grown.csv")
+    table = pd.read_csv(io.StringIO(result.stdout), index_col="id").loc[graph.ids[200:]]
+    assert np.mean(table.label == y[200:]) > 0.85 and not table.given.any() and "weight = 'calls'" in result.stderr
+
+    for changed, message in (
+        (later.drop(columns="W7"), "no column 'w7'"),
+        (later.assign(W7="x"), "fitted with numbers"),
+    ):
+        changed.to_csv("grown.csv", index=False)
+        result = run("predict", "m.ssnc", "grown.parquet", "grown.csv")
+        assert result.exit_code == 2 and message in result.stderr
+    assert "is no model file" in run("predict", "edges.csv", "edges.csv").stderr
+
+
+def test_the_summary_and_its_warnings(task):
+    graph, y, known = task
+    said = run(*CLASSIFY).stderr
+    assert re.search(r"Expect: +[\d.]+% right \(95 % interval", said) and "Warning" not in said
+    assert re.search(r"largest class [\d.]+%; features only [\d.]+%\nRecall: +'...' \d+%", said)
+    pd.read_csv("nodes.csv").assign(colour=pd.factorize(y)[0]).to_csv("nodes.csv", index=False)
+    assert "'colour' alone gives the label away" in run(*CLASSIFY).stderr
+    write_tables(graph, np.where(known, np.random.default_rng(0).permutation(y), None))
+    assert "no better than guessing" in run(*CLASSIFY).stderr
+
+
+def test_generate_then_evaluate():
+    made = run("generate", "bench", "--nodes", "2000", "--features", "100", "--classes", "3", "--labelled", "0.1")
+    optimum = json.loads(Path("bench/about.json").read_text())["optimal_accuracy"]
+    command = shlex.split(made.stdout.split("To compare: ssnc")[1])
+    scores = pd.read_csv(io.StringIO(run(*command, "--model", "bp", "--format", "csv").stdout), index_col="model")
+    assert abs(scores.accuracy["bp"] - optimum) < 0.04 and scores.accuracy["guessing"] < 0.4
+    assert run("generate", "bench").exit_code == run("generate", "other", "--nodes", "3").exit_code == 2
+
+
+def test_evaluate_never_trains_on_what_it_scores(task):
+    graph, y, _ = task
+    write_tables(graph, noise := np.random.default_rng(0).permutation(y))
+    pd.DataFrame({"id": graph.ids, "topic": noise})[:120].to_csv("test.csv", index=False)
+    for how in (["--folds", "2"], ["--test", "test.csv"]):
+        assert run("evaluate", *CLASSIFY[1:], *how, "--model", "auto", "-o", "scores.csv").exit_code == 0
+        assert pd.read_csv("scores.csv").accuracy.between(0.2, 0.45).all()
 
 
 def test_demo_and_the_command_that_repeats_it():

@@ -1,7 +1,9 @@
 """What every estimator promises. A new one joins by entering ESTIMATORS."""
 
 import pickle
+import tracemalloc
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,6 +82,17 @@ def test_pickles_without_the_graph(fitted, task):
     )
 
 
+def test_saved_by_itself_or_by_joblib(fitted, task, tmp_path):
+    graph = task[0]
+    smaller = ssnc.Graph(graph.adjacency[9:][:, 9:], graph.features[9:], graph.ids[9:])
+    fitted.save(tmp_path / "model.ssnc")
+    joblib.dump(fitted, tmp_path / "model.joblib")
+    for loaded in (ssnc.load(tmp_path / "model.ssnc"), joblib.load(tmp_path / "model.joblib")):
+        assert vars(loaded).keys() == vars(fitted).keys() and loaded.get_params() == fitted.get_params()
+        for each in (graph, smaller):
+            assert np.array_equal(loaded.predict_proba(each), fitted.predict_proba(each))
+
+
 def test_predicts_on_a_grown_and_reordered_graph(estimator, task):
     graph, y, known = task
     early = ssnc.Graph(graph.adjacency[:200][:, :200], graph.features[:200], graph.ids[:200])
@@ -111,6 +124,7 @@ def test_refuses_other_graphs(fitted, task):
         (["a", 1, "a", 1], "mix numbers and text"),
         ({0: "a", 9: "b"}, "no node has that id"),
         (np.eye(4), "one class per node"),
+        ([["a"], ["a", "b"], None, None], "list of labels"),
     ],
 )
 def test_bad_labels(estimator, labels, message):
@@ -171,6 +185,24 @@ def test_many_components(estimator):
     assert estimator().fit(graph[known], y[known]).score(graph[~known], y[~known]) > 0.9
 
 
+def test_a_component_with_no_label_gets_low_confidence(estimator, blocks):
+    links, _, y = blocks()
+    graph, known = ssnc.Graph(sparse.block_diag([links, 1 - np.eye(6), [[0]]])), np.arange(0, 240, 4)
+    proba = estimator().fit(graph[known], y[known]).predict_proba(graph)
+    assert np.isfinite(proba).all() and proba[240:].max() < 0.6 and np.median(proba[:240].max(axis=1)) > 0.8
+
+
+def test_sparse_features_are_never_made_dense(estimator, blocks):
+    links, words, y = blocks(900)
+    wide = sparse.hstack([words, sparse.csr_array((900, 300_000))])  # 1.1 GB if dense, in single precision
+    graph = ssnc.Graph(links, wide)
+    tracemalloc.start()
+    accuracy = estimator().fit(graph[:200], y[:200]).score(graph[200:], y[200:])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert accuracy > 0.9 and peak < 2e8
+
+
 def test_no_edges(estimator, blocks):
     _, words, y = blocks(300)
     graph, known = ssnc.Graph(sparse.csr_array((300, 300)), words), np.arange(300) < 200
@@ -213,9 +245,10 @@ def test_cross_fitting_reports_chance_for_shuffled_labels(estimator, task):
 
 
 @pytest.mark.cuda
-def test_cuda_agrees_with_the_cpu(estimator, blocks):
+def test_cuda_agrees_with_the_cpu(estimator, blocks, tmp_path):
     links, words, y = blocks(900, directed=True)
     graph, known = ssnc.Graph(links, words), np.arange(900) % 3 == 0
     cpu, cuda = (estimator(device=device).fit(graph[known], y[known]) for device in ("cpu", "cuda"))
     assert np.mean(cpu.predict(graph) == cuda.predict(graph)) >= 0.99
-    assert np.mean(cuda.predict(graph) == cuda.set_params(device="cpu").predict(graph)) >= 0.999
+    cuda.save(tmp_path / "model.ssnc")
+    assert np.mean(cuda.predict(graph) == ssnc.load(tmp_path / "model.ssnc", "cpu").predict(graph)) >= 0.999

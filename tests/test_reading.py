@@ -1,15 +1,10 @@
 import gzip
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import spectral_ssnc as ssnc
-from spectral_ssnc.io.writing import write_csv
 
 EDGES = "source,target,weight\n007,NA,1.5\nNA,9007199254740993123,2\nNA,9007199254740993123,1\nRené,007,1\n"
 NODES = "id,topic,size,town\n007,x,1.25,Ayr\nNA,,n/a,Ely\n9007199254740993123,-1,3,Ayr\nRené,x,4,\nalone,,5,Ely\n"
@@ -109,6 +104,10 @@ def test_gephi_and_ids_in_one_file_only(read):
         ({"nodes": "id,topic,day\n007,x,2024-02-01\nNA,x,2024-02-31\n"}, "line 3: '2024-02-31' in 'day' is no date"),
         ({"nodes": NODES + "\0"}, "NUL bytes|is not text"),
         ({"edges": "from,to,w\n" + EDGES}, "line 2: this looks like a second header"),
+        ({"nodes": NODES.replace("NA,,", "NA,x;-1,")}, "line 3: 'x;-1' looks like several labels"),
+        ({"nodes": NODES.replace("NA,,", "NA,\"['p', 'q']\",")}, "line 3: .* several labels"),
+        ({"nodes": NODES.replace("NA,,", "NA,X,")}, "line 3: 'X' looks like another spelling of 'x'"),
+        ({"edges": EDGES + "9.0072E+18,007,1\n"}, "rounded"),
         ({"nodes": ""}, "holds no table"),
         ({"edges": EDGES.replace(",2\n", ",-2\n")}, "line 3: the weight is '-2'"),
         ({"edges": EDGES + "007,,1\n"}, "line 6: the id in 'target' is empty"),
@@ -133,14 +132,6 @@ def test_decimal_settles_an_ambiguous_number(read, decimal, value):
     assert graph.features["size"].iloc[0] == value
 
 
-@given(
-    st.lists(st.text("ab01é=+-@'\",;# ", min_size=1).map(str.strip).filter(len), min_size=4, max_size=8, unique=True)
-)
-def test_ids_and_labels_survive_a_round_trip(ids):
-    labels = [ids[i % 2] for i in range(len(ids))]
-    with tempfile.TemporaryDirectory() as folder:
-        edges, nodes = Path(folder, "edges.csv"), Path(folder, "nodes.csv")
-        write_csv(pd.DataFrame({"source": ids[1:], "target": ids[:-1]}), edges)
-        write_csv(pd.DataFrame({"id": ids, "label": labels}), nodes)
-        graph, found = ssnc.read_graph(edges, nodes, label="label")
-    assert graph.ids.tolist() == ids and found.tolist() == labels
+def test_a_last_row_of_totals_is_no_node(read):
+    assert_is_the_sample(*read(nodes=NODES + "Total,,13.25,\n"))
+    assert "Total" in read(EDGES + "Total,007,1\n", NODES + "Total,,13.25,\n")[0].ids

@@ -12,39 +12,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
-from sklearn.metrics import precision_recall_fscore_support
 from sklearn.utils.validation import check_is_fitted
 
 from .advice import doubtful_labels, source_accuracies, worth_labelling
-from .chain import Plan, Task, run_chain
-from .grading import accuracy_interval, prior_shift, sampling_doubt, set_threshold
-from ..blockmodel.messages import binary_features
+from .chain import Plan, Shuffled, run_chain, shuffle
+from spectral_ssnc.auto.grading import (
+    accuracy_interval,
+    class_report,
+    held_out_accuracy,
+    prior_shift,
+    sampling_doubt,
+    set_threshold,
+)
 from ..estimator import GraphClassifier, draw_seed
-from ..features import FeatureEncoder, match_features
+from ..features import FeatureEncoder
 from ..graph import Graph, Nodes
 from ..labels import Labels
 from ..matrices import oriented
-from ..products import Device, choose_device
-from ..signatures import fingerprint, shuffled_nodes
+from ..products import Device
+from ..signatures import fingerprint
 
 # %% ../../nbs/307_node_classifier.ipynb #a67c3581
-def _shuffled(
-    graph: Graph, labels: Labels, encoder: FeatureEncoder, seed: int, device: Device
-) -> tuple[np.ndarray, Graph, Any, Any, Task]:
-    """Each node's new place; and in the new order the links, the encoded and the binary features, and the task."""
-    codes = labels.per_node(len(graph))
-    order = shuffled_nodes(graph, seed, codes + 1)
-    encoded, words, rows = None, None, np.flatnonzero(codes[order] >= 0)
-    if encoder.ids_ is None:
-        encoded, words = (
-            encoder.transform(graph)[order],
-            binary_features(match_features(graph.features, encoder.columns_, encoder.width_)),
-        )
-    links = Graph(graph.adjacency[order][:, order], directed=graph.directed)
-    task = Task(len(graph), Labels(rows, codes[order][rows], labels.classes), choose_device(device))
-    return order.argsort(), links, encoded, None if words is None else words[order], task
-
-
 def _class_weights(class_weight: Any, classes: np.ndarray, shares: np.ndarray) -> np.ndarray:
     if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced"):
         return 1 / shares if class_weight else np.ones(len(classes))
@@ -58,61 +46,24 @@ def _class_weights(class_weight: Any, classes: np.ndarray, shares: np.ndarray) -
         f"class_weight must be None, 'balanced', or a dict of positive weights for some of {classes.tolist()}."
     )
 
-
-def _finished(logits: np.ndarray, labels: Labels) -> np.ndarray:
-    proba = softmax(logits.astype(float), axis=1)
-    proba[labels.positions] = np.eye(proba.shape[1])[labels.codes]
-    return proba
-
 # %% ../../nbs/307_node_classifier.ipynb #c7620976
-class _Fitting(GraphClassifier):
-    def __init__(self, *, class_weight: Any = None, random_state: Any = 0, device: Device = None) -> None:
-        self.class_weight, self.random_state, self.device = class_weight, random_state, device
+def _doubt_and_ratio(job: Shuffled, logits: np.ndarray, held_out: np.ndarray) -> tuple[str | None, np.ndarray]:
+    """Why no accuracy can be promised, and the ratio that repairs the classes' shares."""
+    labels, proba = job.task.labels, softmax(logits, axis=1)
+    doubt, ratio = (
+        sampling_doubt(oriented(job.links, "both"), labels, softmax(held_out, axis=1), proba),
+        prior_shift(labels, proba),
+    )
+    if doubt and np.ptp(np.bincount(labels.codes)):  # the repair assumes that nothing but the classes' shares differs
+        ratio = None
+    if ratio is not None:
+        doubt = doubt or "the classes were not labelled in their true proportions"
+    if job.task.hidden.sum() < 10:
+        doubt = "fewer than ten labels could be held out"
+    return doubt, np.ones(len(labels.classes)) if ratio is None else ratio
 
-    def _fit(self, graph: Graph, labels: Labels) -> None:
-        shares = np.bincount(labels.codes) / len(labels.codes)
-        _class_weights(self.class_weight, labels.classes, shares)  # refuses a bad one before any work
-        self.encoder_, self.seed_, self.plan_ = FeatureEncoder().fit(graph), draw_seed(self.random_state), Plan()
-        place, links, encoded, words, task = _shuffled(graph, labels, self.encoder_, self.seed_, self.device)
-        logits, held_out = (part.cpu().numpy() for part in run_chain(links, encoded, words, task, self.plan_))
-        proba, left_out = softmax(logits, axis=1), softmax(held_out, axis=1)
-        doubt, ratio = (
-            sampling_doubt(oriented(links, "both"), task.labels, left_out, proba),
-            prior_shift(task.labels, proba),
-        )
-        if doubt and np.ptp(shares):  # the repair assumes that nothing but the classes' shares differs
-            ratio = None
-        if ratio is not None:
-            doubt = doubt or "the classes were not labelled in their true proportions"
-        if task.hidden.sum() < 10:
-            doubt = "fewer than ten labels could be held out"
-        ratio = np.ones(len(shares)) if ratio is None else ratio
-        self.offset_ = np.log(ratio * _class_weights(self.class_weight, labels.classes, ratio * shares))
-        self.logits_, rows = logits[place], np.searchsorted(task.labels.positions, place[labels.positions])
-        self.held_out_proba_ = softmax(held_out[rows] + self.offset_, axis=1)
-        self.held_out_proba_[task.hidden.sum(axis=1)[rows] == 0] = np.nan
-        accuracy = float(
-            np.mean((self.held_out_proba_.argmax(axis=1) == labels.codes) & ~np.isnan(self.held_out_proba_[:, 0]))
-        )
-        self.estimated_accuracy_, self.estimate_withheld_ = None if doubt else accuracy, doubt
-        self.accuracy_interval_ = None if doubt else accuracy_interval(accuracy, len(labels.codes))
-
-    def _predict_proba(self, graph: Graph, labels: Labels) -> np.ndarray:
-        if fingerprint(graph) == self.fingerprint_:
-            return _finished(self.logits_ + self.offset_, labels)
-        place, *inputs, task = _shuffled(graph, labels, self.encoder_, self.seed_, self.device)
-        return _finished(
-            run_chain(inputs[0], inputs[1], inputs[2], task, self.plan_)[0].cpu().numpy()[place] + self.offset_, labels
-        )
-
-    def _graded(self) -> tuple[pd.Series, np.ndarray]:
-        """The labels that could be held out, and their held-out probabilities."""
-        check_is_fitted(self, "fingerprint_")
-        kept = ~np.isnan(self.held_out_proba_[:, 0])
-        return self.labels_[kept], self.held_out_proba_[kept]
-
-# %% ../../nbs/307_node_classifier.ipynb #e04cfb70
-class NodeClassifier(_Fitting):
+# %% ../../nbs/307_node_classifier.ipynb #ec826a04
+class NodeClassifier(GraphClassifier):
     """Many views of the graph, each graded on held-out labels, stacked into calibrated probabilities.
 
     Parameters
@@ -132,17 +83,48 @@ class NodeClassifier(_Fitting):
         Why there is no estimate.
     """
 
+    _keeps_labels = True
+
+    def __init__(self, *, class_weight: Any = None, random_state: Any = 0, device: Device = None) -> None:
+        self.class_weight, self.random_state, self.device = class_weight, random_state, device
+
+    def _fit(self, graph: Graph, labels: Labels) -> None:
+        shares = np.bincount(labels.codes) / len(labels.codes)
+        _class_weights(self.class_weight, labels.classes, shares)  # refuses a bad one before any work
+        self.encoder_, self.seed_, self.plan_ = FeatureEncoder().fit(graph), draw_seed(self.random_state), Plan()
+        job = shuffle(graph, labels, self.encoder_, self.seed_, self.device)
+        logits, held_out = (part.cpu().numpy() for part in run_chain(job, self.plan_))
+        doubt, ratio = _doubt_and_ratio(job, logits, held_out)
+        self.offset_ = np.log(ratio * _class_weights(self.class_weight, labels.classes, ratio * shares))
+        self.logits_, rows = logits[job.place], np.searchsorted(job.task.labels.positions, job.place[labels.positions])
+        self.held_out_proba_ = softmax(held_out[rows] + self.offset_, axis=1)
+        self.held_out_proba_[job.task.hidden.sum(axis=1)[rows] == 0] = np.nan
+        accuracy = held_out_accuracy(self.held_out_proba_, labels.codes)
+        self.estimated_accuracy_, self.estimate_withheld_ = None if doubt else accuracy, doubt
+        self.accuracy_interval_ = None if doubt else accuracy_interval(accuracy, len(labels.codes))
+
+    def _predict_proba(self, graph: Graph, labels: Labels) -> np.ndarray:
+        if fingerprint(graph) == self.fingerprint_:
+            return softmax(self.logits_ + self.offset_, axis=1)
+        job = self._shuffled(graph)
+        return softmax(run_chain(job, self.plan_)[0].cpu().numpy()[job.place] + self.offset_, axis=1)
+
+    def _shuffled(self, graph: Graph) -> Shuffled:
+        return shuffle(graph, self.labels_in(graph), self.encoder_, self.seed_, self.device)
+
+    def _graded(self) -> tuple[pd.Series, np.ndarray]:
+        """The labels that could be held out, and their held-out probabilities."""
+        check_is_fitted(self, "fingerprint_")
+        kept = ~np.isnan(self.held_out_proba_[:, 0])
+        return self.labels_[kept], self.held_out_proba_[kept]
+
     def explain(self, graph: Graph) -> pd.DataFrame:
         """The held-out accuracy of guessing, of each source alone and of all, and the gain over features alone."""
-        labels, proba = self._graded()
-        _, links, encoded, _, task = _shuffled(graph, self._labels_in(graph), self.encoder_, self.seed_, self.device)
-        if not task.folds:
+        (labels, proba), job = self._graded(), self._shuffled(graph)
+        if not job.task.folds:
             raise ValueError("No label can be held out, since each class has one. Label more nodes.")
         plain = (proba / np.exp(self.offset_)).argmax(axis=1)
-        figures = {
-            "guessing": self.labels_.value_counts(normalize=True).iloc[0],
-            **source_accuracies(links, encoded, task),
-        }
+        figures = {"guessing": self.labels_.value_counts(normalize=True).iloc[0], **source_accuracies(job)}
         accuracy = pd.Series(figures | {"all": np.mean(self.classes_[plain] == labels)})
         return pd.DataFrame(
             {"accuracy": accuracy, "over features": accuracy - accuracy.get("features", accuracy["guessing"])}
@@ -150,16 +132,8 @@ class NodeClassifier(_Fitting):
 
     def class_report(self) -> pd.DataFrame:
         """Held-out precision and recall of each class."""
-        labels, proba = self._graded()
-        codes, every = pd.Index(self.classes_).get_indexer(labels), range(len(self.classes_))
-        figures = (
-            precision_recall_fscore_support(codes, proba.argmax(axis=1), labels=every, zero_division=np.nan)[:2]
-            if len(codes)
-            else (np.nan, np.nan)
-        )
-        return pd.DataFrame(
-            {"labels": self.labels_.value_counts()[self.classes_], "precision": figures[0], "recall": figures[1]}
-        )
+        check_is_fitted(self, "fingerprint_")
+        return class_report(self.labels_, self.held_out_proba_, self.classes_)
 
     def doubtful_labels(self) -> pd.DataFrame:
         """The given labels that look wrong, the most doubtful first."""
@@ -167,12 +141,9 @@ class NodeClassifier(_Fitting):
 
     def suggest_nodes(self, graph: Graph, count: int = 10) -> pd.Index:
         """The ids of the nodes most worth labelling next."""
-        proba = self.predict_proba(graph)
-        place, links, encoded, _, task = _shuffled(
-            graph, self._labels_in(graph), self.encoder_, self.seed_, self.device
-        )
-        order = place.argsort()
-        return graph.ids[order[worth_labelling(links, encoded, task, self.plan_, proba[order], count)]]
+        proba, job = self.predict_proba(graph), self._shuffled(graph)
+        order = job.place.argsort()
+        return graph.ids[order[worth_labelling(job, self.plan_, proba[order], count)]]
 
     def predict_sets(self, X: Nodes, coverage: float = 0.9) -> np.ndarray:
         """A mask of shape (nodes, classes) that holds the true class for the share `coverage` of unlabelled nodes."""

@@ -24,10 +24,12 @@ from ..graph import Graph, Nodes
 from ..labels import Labels, hidden_folds, read_labels, shuffle_labels
 from ..matrices import check_choice
 from ..products import Device, choose_device
+from ..saving import storable
 from ..signatures import shuffled_nodes
 from ..training import calibrate, choose
 
 # %% ../../nbs/111_bp_classifier.ipynb #c0840816
+@storable
 class Variant(NamedTuple):
     features: str  # "links", "prior", "both" or "off"
     degree_corrected: bool
@@ -145,6 +147,8 @@ class BPClassifier(GraphClassifier):
         The variants tried, with their held-out Brier scores.
     """
 
+    _keeps_labels = True
+
     def __init__(
         self,
         jsbm: JSBM | None = None,
@@ -203,5 +207,4 @@ class BPClassifier(GraphClassifier):
     def _predict_proba(self, graph: Graph, labels: Labels) -> np.ndarray:
         proba = self._beliefs(graph, labels).marginals.astype(float).clip(min=1e-12)
         proba = (proba / proba.max(axis=1, keepdims=True)) ** self.sharpness_
-        proba[labels.positions] = np.eye(proba.shape[1])[labels.codes]
         return proba / proba.sum(axis=1, keepdims=True)

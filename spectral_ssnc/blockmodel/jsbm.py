@@ -15,6 +15,7 @@ from .detectability import critical_noise, signal_to_noise
 from .messages import FLOOR
 from .model import BlockModel
 from ..estimator import draw_seed
+from ..saving import storable
 
 # %% ../../nbs/108_density_evolution.ipynb #fe138865
 def _hear(pools: np.ndarray, factor: np.ndarray, rates: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -72,6 +73,7 @@ def density_evolution(model: BlockModel, labelled: float, population: int, rng: 
     return float(np.mean(history[-10:]))
 
 # %% ../../nbs/108_density_evolution.ipynb #7fb9d0e0
+@storable
 class JSBM(BlockModel):
     """A joint stochastic block model: see `BlockModel` for its parameters, `planted` and `sample`."""
 

@@ -25,6 +25,10 @@ def binary_features(features: Features) -> sparse.csr_array | None:
     if isinstance(features, pd.DataFrame):
         numeric = all(dtype.kind in "biuf" for dtype in features.dtypes)
         features = features.to_numpy(np.float64, na_value=np.nan) if numeric else None
+        if (
+            features is not None and (unlisted := np.isnan(features).all(axis=1)).any()
+        ):  # nodes that only the edges mention
+            features = np.where(unlisted[:, None], 0, features)
     if features is None or not np.isin(features.data if sparse.issparse(features) else features, (0, 1)).all():
         return None
     return features if sparse.issparse(features) else compact_csr(features)

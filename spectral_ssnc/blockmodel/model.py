@@ -15,6 +15,7 @@ from scipy import sparse
 
 from ..estimator import draw_seed
 from ..graph import Graph
+from ..saving import storable
 
 # %% ../../nbs/100_block_model.ipynb #c29a409c
 def planted_affinity(shares: np.ndarray, degree: float, noise: float) -> np.ndarray:
@@ -73,6 +74,7 @@ def simple_graph(arcs: sparse.csr_array, features: Any, directed: bool) -> Graph
     return Graph(upper + sparse.tril(arcs, -1, "csr") if directed else upper, features, directed=directed)
 
 # %% ../../nbs/100_block_model.ipynb #455a0959
+@storable
 @dataclass(frozen=True, eq=False)
 class BlockModel:
     """The parameters of a joint stochastic block model.

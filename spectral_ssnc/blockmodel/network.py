@@ -19,6 +19,7 @@ from .messages import FactorGraph, couplings, factor_graph, unit_fields
 from .model import BlockModel, planted_affinity
 from ..graph import Graph
 from ..inputs import from_tensor
+from ..safety import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -188,7 +189,7 @@ def plot_affinity(affinity: Any, classes: Sequence[Any] | None = None, ax: "Axes
 
     rates = np.asarray(from_tensor(affinity), dtype=float).clip(min=1e-12)
     ratios, ax = rates * rates.mean() / np.outer(rates.mean(axis=1), rates.mean(axis=0)), axes_or_new(ax)
-    names = [str(name) for name in (range(len(rates)) if classes is None else classes)]
+    names = [printable(name, 18) for name in (range(len(rates)) if classes is None else classes)]
     ax.imshow(ratios, cmap="RdBu", norm=LogNorm(1 / 8, 8))
     ax.set_yticks(range(len(names)), names, parse_math=False)
     ax.set_xticks(

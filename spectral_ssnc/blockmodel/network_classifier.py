@@ -23,9 +23,11 @@ from ..graph import Graph
 from ..labels import Labels, hidden_folds, shuffle_labels
 from ..matrices import check_choice
 from ..products import Device, choose_device
+from ..saving import storable
 from ..training import calibrate, choose, minimise
 
 # %% ../../nbs/114_bpgcn_classifier.ipynb #c8ed5691
+@storable
 class Weights(NamedTuple):
     """All that a trained network knows."""
 
@@ -187,6 +189,8 @@ class BPGCNClassifier(GraphClassifier):
     search_ : DataFrame
     """
 
+    _keeps_labels = True
+
     def __init__(
         self,
         *,
@@ -231,6 +235,4 @@ class BPGCNClassifier(GraphClassifier):
         prior = _prior(self.variant_, self.start_, self.prior_ and self.prior_.predict_proba(graph), -1, len(graph))
         weights = Weights(*(torch.tensor(part, device=device) for part in self.weights_))
         inputs = torch.tensor(labels.per_node(len(graph)), device=device), torch.tensor(prior).to(weights.affinity)
-        proba = _run(network, weights, *inputs, depth, field).cpu().double().softmax(dim=1).numpy()
-        proba[labels.positions] = np.eye(proba.shape[1])[labels.codes]
-        return proba
+        return _run(network, weights, *inputs, depth, field).cpu().double().softmax(dim=1).numpy()

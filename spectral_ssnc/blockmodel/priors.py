@@ -17,6 +17,7 @@ from ..features import BIAS, FeatureEncoder
 from ..graph import Graph
 from ..labels import Labels
 from ..products import as_operand, multiply
+from ..saving import storable
 from ..training import Objective, calibrate, cross_entropies, minimise
 
 # %% ../../nbs/110_priors.ipynb #8df686ac
@@ -43,6 +44,7 @@ def _logistic(features: Any, labels: Labels, hidden: np.ndarray, device: torch.d
     return sharpness * found.view(4, shown.shape[1], -1, q)[best].cpu().numpy()
 
 
+@storable
 class FeaturePrior:
     """Class probabilities from features alone: by logistic regression, or by copies of a scikit-learn `classifier`."""
 

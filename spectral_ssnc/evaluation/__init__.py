@@ -7,13 +7,16 @@ __all__ = []
 
 # %% ../../nbs/507_evaluation.ipynb #ef0e8ccb
 from importlib import import_module
+from typing import Any
 
+from .audit import audit_split, duplicate_nodes  # noqa: F401
 from .datasets import DATASETS, Dataset, load_dataset  # noqa: F401
 from .splits import Split, Splits, balanced_splits, stratified_splits  # noqa: F401
+from .sweeps import sweep  # noqa: F401
 
 
-def __getattr__(name: str) -> type:
+def __getattr__(name: str) -> Any:
     """The graph networks, which load PyTorch Geometric, are imported when asked for."""
-    if name in ("GCNClassifier", "GATClassifier", "APPNPClassifier", "SGCClassifier"):
+    if name in ("GCNClassifier", "GATClassifier", "APPNPClassifier", "SGCClassifier", "train_network"):
         return getattr(import_module("spectral_ssnc.evaluation.baselines"), name)
     raise AttributeError(f"module 'spectral_ssnc.evaluation' has no attribute {name!r}")

@@ -17,6 +17,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from ..products import Operand, SparseMatrix, multiply, product_cost
+from ..saving import storable
 from .decomposition import Components
 from .kernels import KernelFilter
 
@@ -90,6 +91,7 @@ class Spectrum(Basis):
         return lambda values: values.index_select(1, self.index).square() @ shares
 
 # %% ../../nbs/202_bases.ipynb #9432053f
+@storable
 @dataclass(frozen=True)
 class PolynomialFilter:
     """f(λ) as a Chebyshev series on `interval` or, for singular values, as σ times a series in σ²."""

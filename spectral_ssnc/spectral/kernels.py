@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from ..matrices import check_choice
+from ..saving import storable
 
 # %% ../../nbs/200_kernels.ipynb #fbb5bbc2
 KERNELS = ("identity", "linear", "compact_sobolev", "sobolev", "gaussian")
@@ -39,6 +40,7 @@ def kernel_values(kernel: str, bandwidth: float, points: np.ndarray, knots: np.n
     return np.exp(-bandwidth * (distance if kernel == "sobolev" else distance**2))
 
 
+@storable
 @dataclass(frozen=True)
 class KernelFilter:
     """The function f(λ) = Σ alpha[j] k(λ / unit, knots[j] / unit)."""

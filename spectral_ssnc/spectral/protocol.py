@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.utils.validation import check_memory
 from torch import Tensor
 
 from ..estimator import draw_seed
@@ -22,7 +23,8 @@ from ..graph import Graph
 from ..labels import read_labels
 from ..matrices import check_choice, graph_matrix
 from ..products import Device, Operand, SparseMatrix, as_operand, choose_device, multiply
-from .aggregator import make_basis
+from .bases import Spectrum
+from .decomposition import Components, decompose, truncate
 from .kernels import KERNELS, PENALTIES, KernelBatch
 from ..training import train_adam
 
@@ -73,8 +75,25 @@ def trial_grid(**choices: Sequence[Any]) -> list[Trial]:
     return [Trial(**dict(zip(choices, values, strict=True))) for values in product(*choices.values())]
 
 # %% ../../nbs/204_protocol.ipynb #8112a379
+def _components(graph: Graph, trial: Trial, device: torch.device, memory: Any) -> Components:
+    """One decomposition serves every truncation."""
+
+    def solve() -> Components:
+        matrix = graph_matrix(graph, trial.matrix).astype(np.float64 if trial.order_free else np.float32)
+        return check_memory(memory).cache(decompose)(matrix, not graph.directed, None, device, trial.order_free)
+
+    whole = graph.cached(("protocol", trial.matrix, trial.order_free), solve)
+    return truncate(whole, max(round((1 - trial.truncation) * len(graph)), 1), trial.order_free)
+
+
 def _batch(
-    trials: Sequence[Trial], graph: Graph, features: Operand, rows: Tensor, n_classes: int, generator: torch.Generator
+    trials: Sequence[Trial],
+    graph: Graph,
+    features: Operand,
+    rows: Tensor,
+    n_classes: int,
+    generator: torch.Generator,
+    memory: Any,
 ) -> tuple[Callable[[], Tensor], list[Tensor]]:
     first, size, device = trials[0], len(trials), rows.device
 
@@ -96,8 +115,7 @@ def _batch(
         last = uniform(first.hidden, n_classes)
         return lambda: torch.einsum("nbh,bhq->nbq", linear()[rows].relu(), last[:, :-1]) + last[:, -1], [weight, last]
 
-    rank = max(round((1 - first.truncation) * len(graph)), 1)
-    basis = make_basis(graph, first.matrix, "out", "dense", rank, 0, device=device, order_free=first.order_free)
+    basis = Spectrum(_components(graph, first, device, memory)).to(device)
     kernels = KernelBatch([(trial.kernel, trial.bandwidth) for trial in trials], basis.knots).to(device)
     design, n_knots = basis.restrict(features, rows, n_columns=1), len(basis.knots)
     alpha = (torch.randn(size, n_knots, generator=generator) / n_knots**0.5).to(device).requires_grad_()
@@ -121,10 +139,14 @@ def run_protocol(
     *,
     epochs: int = 1500,
     patience: int = 200,
+    memory: Any = None,
     random_state: Any = 0,
     device: Device = None,
 ) -> pd.DataFrame:
-    """Train each trial on each split. One row per pair, with its best epoch and its accuracies there."""
+    """Train each trial on each split. One row per pair, with its best epoch and its accuracies there.
+
+    `memory` is a folder, or a `joblib.Memory`, in which decompositions are kept for later calls.
+    """
     raw = graph.features.to_numpy(float) if isinstance(graph.features, pd.DataFrame) else graph.features
     if raw is None or np.isnan(raw.sum()):
         raise ValueError("The paper's protocol needs numeric features without gaps. KernelClassifier takes any.")
@@ -143,7 +165,7 @@ def run_protocol(
             members, numbers = zip(*batch, strict=True)
             train, validation, test = masks[list(numbers)].permute(1, 2, 0)
             rates, decays = torch.tensor([(float(t.learning_rate), t.weight_decay) for t in members], device=where).T
-            forward, parameters = _batch(members, graph, features, rows, len(known.classes), generator)
+            forward, parameters = _batch(members, graph, features, rows, len(known.classes), generator, memory)
             best = train_adam(
                 forward,
                 parameters,
