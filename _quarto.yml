@@ -21,17 +21,25 @@ website:
     contents:
       - text: Home
         href: index.qmd
-      - section: Ground
-        contents: "0*.ipynb"
-      - section: The block model
-        contents: "1*.ipynb"
-      - section: Spectral filters
-        contents: "2*.ipynb"
-      - section: NodeClassifier
-        contents: "3*.ipynb"
-      - section: In and out
-        contents: "4*.ipynb"
-      - section: Evaluation
-        contents: "5*.ipynb"
-      - section: Measurements
+      - 800_which_model.ipynb
+      - section: Tutorials
+        contents: "80[1-9]*.ipynb"
+      - section: Derivations
+        contents:
+          - section: 0 Ground
+            contents: "0*.ipynb"
+          - section: 1 The block model
+            contents: "1*.ipynb"
+          - section: 2 Spectral filters
+            contents: "2*.ipynb"
+          - section: 3 NodeClassifier
+            contents: "3*.ipynb"
+          - section: 4 In and out
+            contents: "4*.ipynb"
+          - section: 5 Evaluation
+            contents: "5*.ipynb"
+      - section: Studies
         contents: "6*.ipynb"
+      - section: Measurements
+        contents: "7*.ipynb"
+      - api.qmd

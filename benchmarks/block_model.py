@@ -1,12 +1,9 @@
 """Belief propagation: python benchmarks/block_model.py [PART …]
 
-Parts: published threshold learned polblogs speed scale startup. Uses a GPU if there is one.
+Parts: published threshold learned polblogs speed scale. Uses a GPU if there is one.
 """
 
-import os
-import subprocess
 import sys
-import tempfile
 from typing import Any
 
 import numpy as np
@@ -145,21 +142,5 @@ def scale() -> Rows:
     return [in_fresh_process(one_size, 10**power) for power in (5, 6, 7)]
 
 
-def startup() -> Rows:
-    code = (
-        "import time, spectral_ssnc as s; m = s.JSBM.planted(1000, degree=4, edge_noise=0.1); g = m.sample(0)[0]; "
-        "f = s.belief_propagation; t = time.perf_counter(); f(g, m); print(time.perf_counter() - t)"
-    )
-    with tempfile.TemporaryDirectory() as cache:
-        times = [
-            float(subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache}))
-            for _ in range(2)
-        ]
-    return [
-        {"process": which, "seconds for its first call": seconds}
-        for which, seconds in zip(("first", "second"), times, strict=True)
-    ]
-
-
 if __name__ == "__main__":
-    run([published, threshold, learned, polblogs, speed, scale, startup], "bp", sys.argv[1:])
+    run([published, threshold, learned, polblogs, speed, scale], "bp", sys.argv[1:])

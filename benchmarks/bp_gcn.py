@@ -1,4 +1,4 @@
-"""BP-GCN: python benchmarks/bp_gcn.py [protocol] [citeseer] [real] [synthetic] [speed] [memory]
+"""BP-GCN: python benchmarks/bp_gcn.py [citeseer] [real] [synthetic] [speed]
 
 Uses a GPU if there is one. Needs the benchmark graphs: see `load_dataset`.
 """
@@ -8,10 +8,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-import torch
-from common import Rows, in_fresh_process, run, timed
-from sklearn.neural_network import MLPClassifier
-from sklearn.preprocessing import normalize
+from common import Rows, run, timed
 from synthetic import HETEROPHILOUS, PUBLISHED, named, percent, planted, task
 
 import spectral_ssnc as ssnc
@@ -24,39 +21,12 @@ ESTIMATORS = {"BP-GCN": ssnc.BPGCNClassifier} | {
 }
 
 
-def by_protocol(
-    data: evaluation.Dataset, prior: Any = None, crowding: bool = False, **options: Any
-) -> dict[str, float]:
-    split, device = data.splits("public")[0], choose_device(None)
-    network = ssnc.BPGCN(data.graph, data.labels.max() + 1, **options).to(device)
-    prior = None if prior is None else torch.tensor(prior, device=device)
-    output = ssnc.train_bpgcn(network, data.labels, split.train, split.validation, prior).cpu().numpy()
+def by_protocol(data: evaluation.Dataset, **options: Any) -> dict[str, float]:
+    split = data.splits("public")[0]
+    network = ssnc.BPGCN(data.graph, data.labels.max() + 1, **options).to(choose_device(None))
+    output = ssnc.train_bpgcn(network, data.labels, split.train, split.validation).cpu().numpy()
     scores = {part: percent(output, data.labels, getattr(split, part)) for part in ("validation", "test")}
-    return scores | (
-        {"largest class": 100 * np.bincount(output.argmax(axis=1)).max() / len(output)} if crowding else {}
-    )
-
-
-def protocol() -> Rows:
-    rows = [
-        {"graph": name, "paper": figure} | by_protocol(ssnc.load_dataset(name), feature_noise=noise)
-        for name, figure, noise in (("cora", 82.1, 0.6), ("citeseer", 71.1, 0.5))
-    ]
-    data, runs = ssnc.load_dataset("pubmed"), []
-    train, features = data.splits("public")[0].train, normalize(data.graph.features)
-    for seed in range(3):
-        mlp = MLPClassifier((64,), alpha=0.07, learning_rate_init=0.01, max_iter=1000, random_state=seed)  # decay 5e-4
-        prior = mlp.fit(features[train], data.labels[train]).predict_proba(features)
-        starts = [
-            by_protocol(data, prior, depth=12, prior_strength=strength, edge_noise=noise, features=False)
-            for strength, noise in product((0.5, 1, 0.25), (0.1, 0.2, 0.35))
-        ]
-        runs.append([starts[0], max(starts, key=lambda scores: scores["validation"])])
-    for name, results in zip(
-        ("pubmed, MLP field", "the same, start chosen on validation"), zip(*runs, strict=True), strict=True
-    ):
-        rows.append({"graph": name} | {part: np.mean([each[part] for each in results]) for part in results[0]})
-    return rows
+    return scores | {"largest class": 100 * np.bincount(output.argmax(axis=1)).max() / len(output)}
 
 
 def citeseer() -> Rows:
@@ -64,7 +34,7 @@ def citeseer() -> Rows:
     data = ssnc.load_dataset("citeseer")
     return [
         {"field": field, "depth": depth, "ε2": noise}
-        | by_protocol(data, crowding=True, depth=depth, feature_noise=noise, field=field, degree_corrected=field)
+        | by_protocol(data, depth=depth, feature_noise=noise, field=field, degree_corrected=field)
         for field, depth, noise in product((False, True), (4, 5, 6, 7), (0.4, 0.5, 0.6))
     ]
 
@@ -113,15 +83,5 @@ def speed() -> Rows:
     return rows
 
 
-def five_million_links() -> dict[str, Any]:
-    graph, y, _ = task(planted((4, 4, 0.1, 0.2), 840_000), 0)
-    network = ssnc.BPGCN(graph, 5, depth=10, field=True).to(choose_device(None))
-    return {"links": graph.n_edges + graph.features.nnz, "depth": 10, "seconds per epoch": epoch_seconds(network, y, 3)}
-
-
-def memory() -> Rows:
-    return [in_fresh_process(five_million_links)]
-
-
 if __name__ == "__main__":
-    run([protocol, citeseer, real, synthetic, speed, memory], "bpgcn", sys.argv[1:])
+    run([citeseer, real, synthetic, speed], "bpgcn", sys.argv[1:])

@@ -24,10 +24,17 @@ def timed(job: Callable[[], T]) -> tuple[T, float]:
     return result, time.perf_counter() - start
 
 
+def resident_bytes(restart_peak: bool = False) -> int:
+    """The most memory that this process has held, since it started or since the peak was last restarted."""
+    if restart_peak:
+        Path("/proc/self/clear_refs").write_text("5")
+    return 1024 * int(
+        Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+    )  # getrusage counts the parent
+
+
 def _with_peak(job: Callable[..., dict[str, Any]], *args: Any) -> dict[str, Any]:
-    row = job(*args)
-    kilobytes = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]  # getrusage counts the parent too
-    return row | {"peak GB": int(kilobytes) * 1024 / 1e9}
+    return job(*args) | {"peak GB": resident_bytes() / 1e9}
 
 
 def in_fresh_process(job: Callable[..., dict[str, Any]], *args: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""KernelClassifier: python benchmarks/kernel.py [accuracy] [speed] [memory] [renumbering]
+"""KernelClassifier: python benchmarks/kernel.py [accuracy] [speed] [renumbering]
 
 Uses a GPU if there is one. Needs the benchmark graphs: see `load_dataset`.
 """
@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from common import Rows, in_fresh_process, run, timed
+from common import Rows, run, timed
 from scipy import sparse
-from synthetic import large_graph
 from torch import Tensor
 
 import spectral_ssnc as ssnc
@@ -161,28 +160,6 @@ def speed() -> Rows:
     return rows
 
 
-def one_size(name: str, share: float) -> dict[str, Any]:
-    if name == "pubmed":
-        data = ssnc.load_dataset(name)
-        graph, y = data.graph, data.labels
-    else:
-        graph, y = large_graph()
-    given = np.random.default_rng(0).random(len(y)) < share
-    _, score, seconds = fit_and_score(graph, y, given, ~given)
-    return {
-        "graph": name,
-        "nodes": len(y),
-        "edges": graph.n_edges,
-        "labelled": share,
-        "accuracy": score,
-        "seconds": seconds,
-    }
-
-
-def memory() -> Rows:
-    return [in_fresh_process(one_size, *case) for case in [("pubmed", 0.8), ("synthetic", 0.05), ("synthetic", 0.8)]]
-
-
 def renumbering() -> Rows:
     rows = []
     for name in ("cora", "citeseer", "pubmed", "chameleon", "squirrel", "texas", "polblogs"):
@@ -201,4 +178,4 @@ def renumbering() -> Rows:
 
 
 if __name__ == "__main__":
-    run([accuracy, speed, memory, renumbering], "kernel", sys.argv[1:])
+    run([accuracy, speed, renumbering], "kernel", sys.argv[1:])

@@ -1,24 +1,21 @@
 """NodeClassifier: python benchmarks/node_classifier.py [PART …]
 
-Parts: tasks unseen sparse_models interval few biased suggest grown speed gcn arxiv scale. Uses a GPU if there is one.
-Needs the benchmark graphs as `graphs/NAME.npz`: see `load_dataset`.
+Parts: unseen sparse_models interval few biased suggest grown speed gcn arxiv. Uses a GPU if there is one.
+Needs the benchmark graphs: see `load_dataset`.
 """
 
 import multiprocessing
 import sys
 import time
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import suite
 import torch
 from common import Rows, in_fresh_process, run, timed
-from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
-from synthetic import PUBLISHED, large_graph, named, percent, planted, task
+from synthetic import PUBLISHED, named, percent, planted, task
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.matrices import oriented
@@ -41,28 +38,9 @@ def drawn(y: np.ndarray, share: float, seed: int) -> list[np.ndarray]:
     return np.split(nodes, [round(share * len(nodes))])
 
 
-def on_task(job: suite.Split) -> dict[str, Any]:
-    (graph, y), test = load(job.dataset), job.test
-    (_, proba), seconds = timed(lambda: fitted(graph, y, job.train | job.val))
-    figures = {"score": 100 * suite.score(job.task, y[test], proba[test]), "log-loss": suite.nll(y[test], proba[test])}
-    return {
-        "task": job.task,
-        "split": job.split,
-        "test nodes": test.sum(),
-        "ECE": suite.ece(y[test], proba[test]),
-        "seconds": seconds,
-    } | figures
-
-
-def tasks() -> Rows:
-    runs = pd.DataFrame(map(on_task, suite.tasks())).merge(pd.read_csv(Path(__file__).with_name("panel_scores.csv")))
-    runs = runs.assign(panel=100 * runs.tuned_refit, **{"panel's log-loss": runs.refit_nll})
-    groups = runs.assign(lead=runs.score - runs.panel).groupby("task")
-    table = groups[["test nodes", "score", "panel", "log-loss", "panel's log-loss", "ECE"]].mean()
-    table.insert(3, "SE of the lead", groups.lead.sem())
-    table.loc["mean"] = table.mean().mask(table.columns.isin(["test nodes", "SE of the lead"]))
-    table.loc["mean", "ECE"] = table.ECE[table["test nodes"] >= 1000].mean()
-    return table.reset_index().to_dict("records")
+def seconds_on(job: suite.Split) -> float:
+    graph, y = load(job.dataset)
+    return timed(lambda: fitted(graph, y, job.train | job.val))[1]
 
 
 def diffusion(graph: ssnc.Graph, y: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -253,7 +231,7 @@ def speed(patience: float = 120) -> Rows:
             "chameleon/few",
             "chameleon_filtered/official",
         ):
-            ours = np.median([on_task(job)["seconds"] for _ in range(3)])
+            ours = np.median([seconds_on(job) for _ in range(3)])
             (process := spawn.Process(target=run_panel, args=(job, ready := spawn.Event()))).start()
             ready.wait()
             _, seconds = timed(partial(process.join, patience * ours))
@@ -280,7 +258,7 @@ def gcn() -> Rows:
     for job in (job for job in suite.tasks() if job.split == 0):
         begun, data = time.perf_counter(), panel.Data(job.dataset)
         panel.fit(panel.DEFAULT, data, job.train, 0, panel.judge(data, job))
-        totals += time.perf_counter() - begun, on_task(job)["seconds"]
+        totals += time.perf_counter() - begun, seconds_on(job)
     return [{"NodeClassifier seconds": totals[1], "default GCN seconds": totals[0], "ratio": totals[0] / totals[1]}]
 
 
@@ -295,48 +273,9 @@ def arxiv() -> Rows:
     return [in_fresh_process(on_arxiv)]
 
 
-def one_size(n: int, q: int, share: float) -> dict[str, Any]:
-    graph, y = large_graph(n, 10 * n, q)
-    given, test = drawn(y, share, 0)
-    (_, proba), seconds = timed(lambda: fitted(graph, y, given))
-    return {
-        "model": "NodeClassifier",
-        "nodes": n,
-        "classes": q,
-        "labels": len(given),
-        "accuracy": percent(proba, y, test),
-        "seconds": seconds,
-    }
-
-
-def gcn_on_a_million() -> dict[str, Any]:
-    """Five of its 200 epochs, without their validation passes, times 40."""
-    import panel
-
-    graph, y = large_graph()
-    suite.load = lambda name: suite.Graph(sparse.csr_array(graph.adjacency), graph.features, y, False)
-    data, known = panel.Data(""), np.arange(len(y)) < len(y) // 20
-    seconds = [
-        timed(partial(panel.fit, panel.replace(panel.DEFAULT, epochs=epochs), data, known, 0, None))[1]
-        for epochs in (1, 6)
-    ]
-    return {
-        "model": "default GCN, extrapolated",
-        "nodes": len(y),
-        "classes": 10,
-        "labels": known.sum(),
-        "seconds": 40 * (seconds[1] - seconds[0]),
-    }
-
-
-def scale() -> Rows:
-    sizes = [(10**5, 10, 0.05), (10**5, 10, 0.5), (10**5, 4, 0.05), (10**5, 40, 0.05), (10**6, 10, 0.05)]
-    return [*(in_fresh_process(one_size, *size) for size in sizes), in_fresh_process(gcn_on_a_million)]
-
-
 if __name__ == "__main__":
     run(
-        [tasks, unseen, sparse_models, interval, few, biased, suggest, grown, speed, gcn, arxiv, scale],
+        [unseen, sparse_models, interval, few, biased, suggest, grown, speed, gcn, arxiv],
         "node",
         sys.argv[1:],
     )

@@ -1,7 +1,6 @@
 """The synthetic graphs that several benchmarks use."""
 
 import numpy as np
-from scipy import sparse
 
 import spectral_ssnc as ssnc
 
@@ -41,15 +40,3 @@ def task(model: ssnc.JSBM, seed: int, share: float = 0.05) -> tuple[ssnc.Graph, 
 
 def percent(proba: np.ndarray, classes: np.ndarray, where: np.ndarray | slice = slice(None)) -> float:
     return 100 * np.mean((proba.argmax(axis=1) == classes)[where])
-
-
-def large_graph(n_nodes: int = 10**6, n_edges: int = 10**7, n_classes: int = 10) -> tuple[ssnc.Graph, np.ndarray]:
-    """Half of the edges join nodes of one class; 64 features are a weak class mean plus noise."""
-    rng = np.random.default_rng(0)
-    y = np.arange(n_nodes) % n_classes
-    sources, targets = rng.integers(n_nodes, size=(2, n_edges), dtype=np.int32)
-    targets[::2] += (y[sources[::2]] - y[targets[::2]]).astype(np.int32)
-    features = rng.standard_normal((n_nodes, 64), np.float32)
-    features += 0.08 * rng.standard_normal((n_classes, 64), np.float32)[y]
-    links = sparse.coo_array((np.ones(n_edges, np.float32), (sources, targets)), (n_nodes, n_nodes))
-    return ssnc.Graph(links, features, directed=False), y

@@ -5,8 +5,10 @@ SSNC_STUDIES chooses: unset reads the stored table, "check" also repeats a few r
 """
 
 import os
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +87,13 @@ def cost(target: str, *tables: pd.DataFrame) -> Markdown:
         f"`make studies STUDY={target}` recomputes these results in about {minutes} minute{'s' * (minutes > 1)} "
         "on one core, or in half that time on two."
     )
+
+
+def suite() -> Any:
+    """The module benchmarks/suite.py, which fixes the tasks that the panel was scored on."""
+    if (folder := str(TABLES.parent / "benchmarks")) not in sys.path:
+        sys.path.append(folder)
+    return import_module("suite")
 
 
 def mean_and_spread(scores: pd.Series) -> str:

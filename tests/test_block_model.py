@@ -13,7 +13,15 @@ from scipy import sparse
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.blockmodel import propagation
-from spectral_ssnc.blockmodel.propagation import TensorEngine
+from spectral_ssnc.blockmodel.propagation import (
+    TensorEngine,
+    class_numbers,
+    make_engine,
+    settle,
+    start,
+    structure_for,
+    sweeper,
+)
 
 
 @pytest.fixture(scope="module", params=["compiled", "tensor", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -267,3 +275,18 @@ def test_other_features_are_a_prior_and_never_links():
 def test_impossible_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("corrected", [False, True])
+def test_the_planted_shortcut_for_many_classes_equals_the_definition(corrected):
+    model = ssnc.JSBM.planted(1000, 500, 100, degree=8, feature_degree=4, edge_noise=0.003, feature_noise=0.003)
+    graph, y = model.sample(0)
+    structure, rng = structure_for(graph, model, corrected), np.random.default_rng(0)
+    labels, found = class_numbers(graph, np.where(np.arange(1000) < 600, y, -1), 100), []
+    for engine in (make_engine(structure, "cpu", rng), TensorEngine(structure, torch.device("cpu"))):
+        start(engine, model, labels, None, rng)
+        found.append((settle(engine, model, 150), sweeper(engine, model, pooled=True)(True).counts))
+    (fast, pooled), (plain, counts) = found
+    assert np.abs(fast.marginals - plain.marginals).max() < 0.02 and abs(fast.free_energy - plain.free_energy) < 1e-3
+    np.testing.assert_allclose(np.trace(pooled, axis1=1, axis2=2), np.trace(counts, axis1=1, axis2=2), rtol=1e-3)
+    np.testing.assert_allclose(pooled.sum(axis=(1, 2)), counts.sum(axis=(1, 2)), rtol=1e-3)

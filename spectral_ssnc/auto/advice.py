@@ -30,7 +30,9 @@ def source_accuracies(job: Shuffled, sources: Sequence[str] = SOURCES) -> dict[s
         if source in sources:
             view = views[name]
             scores[source].append(
-                fit_readout(take(view, task.rows), task.targets, task.folds, task.tune(view)[0]).held_out
+                fit_readout(
+                    take(view, task.rows), task.targets, task.folds, task.tune(view)[0], len(job.links)
+                ).held_out
             )
     if LABELS in sources:
         known = task.known(len(job.links))

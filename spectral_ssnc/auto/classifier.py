@@ -15,7 +15,8 @@ from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
 from .advice import doubtful_labels, source_accuracies, worth_labelling
-from .chain import Plan, Shuffled, run_chain, shuffle
+from .chain import Plan, Shuffled, count_folds, run_chain, shuffle
+from .embeddings import spectral_width, view_width
 from spectral_ssnc.auto.grading import (
     accuracy_interval,
     class_report,
@@ -24,9 +25,9 @@ from spectral_ssnc.auto.grading import (
     sampling_doubt,
     set_threshold,
 )
-from ..estimator import GraphClassifier, draw_seed
+from ..estimator import GraphClassifier, Job, draw_seed
 from ..features import FeatureEncoder
-from ..graph import Graph, Nodes
+from ..graph import CACHE_BYTES, Graph, Nodes
 from ..labels import Labels
 from ..matrices import oriented
 from ..products import Device
@@ -87,6 +88,15 @@ class NodeClassifier(GraphClassifier):
 
     def __init__(self, *, class_weight: Any = None, random_state: Any = 0, device: Device = None) -> None:
         self.class_weight, self.random_state, self.device = class_weight, random_state, device
+
+    def _bytes(self, job: Job) -> float:
+        widest = max(view_width(job.nodes, job.features), spectral_width(job.nodes) // 2)
+        stages = (
+            28 * job.nodes * widest,
+            24 * job.nodes * job.classes * (count_folds(job.nodes, job.classes) + 1),
+            14 * job.values,
+        )
+        return min(CACHE_BYTES, 2e4 * job.nodes) + 80 * job.edges + 8 * job.values + max(stages)
 
     def _fit(self, graph: Graph, labels: Labels) -> None:
         shares = np.bincount(labels.codes) / len(labels.codes)

@@ -17,7 +17,7 @@ from .embeddings import Links, standardised
 from ..blockmodel.jsbm import JSBM
 from ..blockmodel.learning import first_guesses, learn
 from ..blockmodel.messages import FactorGraph, factor_graph
-from ..blockmodel.propagation import make_engine, settle, start
+from ..blockmodel.propagation import MOST_CLASSES, make_engine, settle, start
 from ..graph import Graph
 from ..labels import Labels
 from ..products import multiply
@@ -96,7 +96,9 @@ def block_structure(graph: Graph, words: Any, n_classes: int, model: JSBM | None
         )
     structure = factor_graph(graph, words if words is not None and words.nnz <= 25 * len(graph) else None, False, True)
     work = (structure.arcs.nnz + 2 * structure.words.nnz) * n_classes * (n_classes // 8 + 1)
-    return structure if structure.arcs.nnz <= 25 * len(graph) and 0 < work <= 10**8 else None
+    return (
+        structure if structure.arcs.nnz <= 25 * len(graph) and 0 < work <= 10**8 and n_classes <= MOST_CLASSES else None
+    )
 
 
 def propagation(

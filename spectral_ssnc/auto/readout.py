@@ -25,9 +25,9 @@ def similarities(points: Any, centres: Any, device: torch.device) -> Iterator[Te
     """The kernel between two embeddings of one kind, in blocks of rows."""
     step = max((2**26 if device.type == "cuda" else 2**21) // centres.shape[0], 256)
     if isinstance(points, Tensor):
-        columns, offset = centres.T, centres.square().sum(dim=1) / 2
+        columns, offset = centres.contiguous().T, centres.square().sum(dim=1) / 2
         for block in points.split(step):
-            yield torch.addmm(-offset, block, columns).sub_(block.square().sum(dim=1, keepdim=True) / 2).exp_()
+            yield multiply(block, columns).sub_(offset).sub_(block.square().sum(dim=1, keepdim=True) / 2).exp_()
         return
     lengths, offset = (
         torch.tensor(part.power(2).sum(axis=1) / 2, dtype=torch.float32, device=device) for part in (points, centres)
@@ -106,8 +106,8 @@ def _landmarks(points: Embedding, targets: Tensor, folds: list[Tensor], ridge: f
     for rows in (*folds, rest) if len(rest) else folds:
         sums, done = targets.new_zeros(whiten.shape[1], whiten.shape[1] + targets.shape[1]), 0
         for block in similarities(take(points, rows), centres, device):
-            block, done = block @ whiten, done + len(block)
-            sums.addmm_(block.T, torch.cat([block, targets[rows[done - len(block) : done]]], dim=1))
+            block, done = multiply(block, whiten), done + len(block)
+            sums += multiply(block, torch.cat([block, targets[rows[done - len(block) : done]]], dim=1), transpose=True)
         parts.append(sums.double())
     total, width, versions = torch.stack(parts).sum(dim=0), whiten.shape[1], []
     total.diagonal().add_(ridge)
@@ -119,10 +119,8 @@ def _landmarks(points: Embedding, targets: Tensor, folds: list[Tensor], ridge: f
     return result
 
 
-def fit_readout(
-    points: Embedding, targets: Tensor, folds: list[Tensor], ridge: float, exact_up_to: int = 5000
-) -> Readout:
-    """Ridge regression on the shuffled labelled `points`, without each fold and with all."""
-    if len(targets) <= exact_up_to:
+def fit_readout(points: Embedding, targets: Tensor, folds: list[Tensor], ridge: float, n_nodes: int = 1) -> Readout:
+    """Ridge regression on the shuffled labelled `points`, without each fold and with all, for `n_nodes` nodes."""
+    if len(targets) <= np.clip(10**8 // n_nodes, 1500, 5000):
         return _exact(points, targets, folds, ridge)
-    return _landmarks(points, targets, folds, ridge, min(1000, exact_up_to))
+    return _landmarks(points, targets, folds, ridge, 1000)

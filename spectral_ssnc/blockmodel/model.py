@@ -15,6 +15,7 @@ from scipy import sparse
 
 from ..estimator import draw_seed
 from ..graph import Graph
+from ..memory import require_memory
 from ..saving import storable
 
 # %% ../../nbs/100_block_model.ipynb #c29a409c
@@ -151,6 +152,16 @@ class BlockModel:
 
     def sample(self, random_state: Any = None) -> tuple[Graph, np.ndarray]:
         """A graph with binary features, and the class of each node."""
+        links = (
+            self.n_nodes
+            * self.class_shares
+            @ (self.affinity @ self.class_shares + self.feature_affinity @ self.group_shares)
+        )
+        require_memory(
+            30 * (links + self.n_nodes + self.n_features),
+            f"A graph of {self.n_nodes:,} nodes",
+            "Ask for fewer nodes or links.",
+        )
         rng, features = np.random.default_rng(draw_seed(random_state)), None
         classes = rng.choice(self.n_classes, self.n_nodes, p=self.class_shares / self.class_shares.sum())
         if self.n_features:

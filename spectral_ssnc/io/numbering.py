@@ -60,7 +60,7 @@ def _hashed(text: pa.LargeStringArray) -> np.ndarray:
 
 
 def number_ids(ids: pa.ChunkedArray, large: int = 2_000_000) -> tuple[np.ndarray, pd.Index]:
-    """As `pandas.factorize`, for text without gaps: a number for each id, and the distinct ids in order of appearance."""
+    """As `pandas.factorize`, for text with no gap: a number for each id, and the ids in order of appearance."""
     if len(ids) < large:
         return pd.factorize(ids.to_pandas())
     pieces = [chunk[start : start + 2**17] for chunk in ids.chunks for start in range(0, len(chunk), 2**17)]

@@ -79,7 +79,7 @@ def read_bytes(file: File) -> bytes:
     """The content of a file, unpacked if its extension says that it is compressed."""
     if not (path := Path(file)).exists() or path.is_dir():
         raise FileNotFoundError(f"There is no file {path}. Check the name and the folder.")
-    require_memory(9 * path.stat().st_size, f"Reading {path}", "Use a larger machine, or a part of the graph.")
+    require_memory(3 * path.stat().st_size, f"Reading {path}", "Use a larger machine, or a part of the graph.")
     codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
     if codec is None:
         return path.read_bytes()
@@ -89,7 +89,7 @@ def read_bytes(file: File) -> bytes:
             while block := stream.read(2**26):
                 blocks.append(block)
                 require_memory(
-                    8 * sum(map(len, blocks)),
+                    3 * sum(map(len, blocks)),
                     f"Reading even the start of {path}",
                     "Use a larger machine, or a part of the graph.",
                 )
@@ -170,6 +170,8 @@ def parse_cells(text: bytes, file: File, separator: str | None) -> Cells:
     separator = {"\\t": "\t", "tab": "\t", "space": " "}.get(separator or "", separator) or _find_separator(text)
     if len(separator.encode()) != 1:
         raise ValueError(f"The separator {separator!r} must be one character, or 'tab' or 'space'.")
+    n_cells = len(text) * sum(map(text[: 2**16].count, (separator.encode(), b"\n"))) / max(len(text[: 2**16]), 1)
+    require_memory(2 * len(text) + 30 * n_cells, f"Reading {file}", "Use a larger machine, or a part of the graph.")
     if separator == " " and (
         b"  " in text or b" \n" in text or b"\n " in text or b" " in (text[:1], text[-1:])
     ):  # aligned

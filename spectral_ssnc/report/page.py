@@ -53,7 +53,7 @@ def _table(rows: pd.DataFrame, title: str, caption: str) -> str:
         for row in rows.itertuples(index=False)
     )
     content = f"<div class=scroll><table><tr>{head}</tr>{body}</table></div>" if len(rows) else "<p><em>None.</em></p>"
-    return _section(title, caption, content)
+    return _section(title, caption, content, "wide" * (rows.shape[1] > 4))
 
 # %% ../../nbs/412_report.ipynb #adbcbc35
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">

@@ -17,7 +17,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..estimator import GraphClassifier, draw_seed
+from ..estimator import GraphClassifier, Job, draw_seed
 from ..features import BIAS, FeatureEncoder
 from ..graph import Graph
 from ..labels import Labels, hidden_folds, leading, shuffle_labels
@@ -25,6 +25,7 @@ from ..matrices import DIRECTIONS, MATRICES, check_choice, is_symmetric
 from ..products import Device, as_operand, choose_device, multiply
 from ..signatures import fingerprint
 from .aggregator import SMALL, choose_form, make_basis
+from .bases import TABLE_LIMIT
 from .fitting import Problem, Setting
 from .kernels import KERNELS, PENALTIES
 from .protocol import batches
@@ -188,6 +189,13 @@ class KernelClassifier(GraphClassifier):
         self.matrix, self.direction, self.kernel, self.bandwidth = matrix, direction, kernel, bandwidth
         self.rank, self.regularization, self.penalty, self.diffusion = rank, regularization, penalty, diffusion
         self.form, self.order, self.random_state, self.device = form, order, random_state, device
+
+    def _bytes(self, job: Job) -> float:
+        table = 4 * min(9 * job.labels * job.features, TABLE_LIMIT) * (job.stored is None)
+        weights = 100 * job.classes * (job.features or job.nodes)
+        return min(2e8, 3e4 * job.nodes) + max(
+            22 * job.values, 90 * job.edges + 8 * job.values + 40 * job.nodes * job.classes + table + weights
+        )
 
     def _fit(self, graph: Graph, labels: Labels) -> None:
         fixed, device = _fixed_choices(self.get_params()), choose_device(self.device)

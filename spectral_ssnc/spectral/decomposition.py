@@ -15,6 +15,7 @@ from scipy.linalg import helmert
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from ..memory import require_memory
 from ..products import SparseMatrix
 
 # %% ../../nbs/201_decomposition.ipynb #38e7e2fd
@@ -70,6 +71,11 @@ def _check_size(n_rows: int, n_columns: int) -> None:
             f"This decomposition needs a dense {n_rows:,} × {n_columns:,} matrix; the limit is {DENSE_LIMIT:,}² "
             "entries. Use form='chebyshev', or form='low_rank' with a smaller rank."
         )
+    require_memory(
+        32 * n_rows * n_columns,
+        f"A dense {n_rows:,} × {n_columns:,} decomposition",
+        "Use form='chebyshev', or a smaller rank.",
+    )
 
 
 def _eigenpairs(

@@ -1,0 +1,23 @@
+"""The notebooks' numbers are the order of reading, and of importing."""
+
+import ast
+import json
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_modules_import_only_from_earlier_notebooks():
+    numbers, imports = {}, {}
+    for notebook in ROOT.glob("nbs/*.ipynb"):
+        text = "\n".join("".join(cell["source"]) for cell in json.loads(notebook.read_text(encoding="utf-8"))["cells"])
+        if exported := re.search(r"^#\| default_exp (\S+)", text, re.M):
+            numbers[module := f"spectral_ssnc.{exported[1]}"] = notebook.name[:3]
+            tree = ast.parse((ROOT / f"{module.replace('.', '/')}.py").read_text(encoding="utf-8"))
+            imports[module] = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    pairs = [(numbers[module], numbers[name]) for module in numbers for name in imports[module] if name in numbers]
+    assert (
+        len(pairs) > 200
+        and [(own, other) for own, other in pairs if other >= own or (own[0], other[0]) == ("2", "1")] == []
+    )
