@@ -3,3 +3,8 @@ function Link(link)
   link.target = link.target:gsub("^nbs/%d+_(.*)%.ipynb", "%1.html")
   return link
 end
+
+function Image(image)
+  image.src = image.src:gsub("^nbs/", "")
+  return image
+end

@@ -166,6 +166,16 @@ def test_a_saved_model_labels_a_grown_graph(task, model):
     assert "is no model file" in run("predict", "edges.csv", "edges.csv").stderr
 
 
+def test_files_without_headers_are_read_alike_by_predict():
+    pd.read_csv("edges.csv").to_csv("edges.csv", index=False, header=False)
+    nodes = pd.read_csv("nodes.csv")
+    nodes[["id", "topic"]].to_csv("labels.csv", index=False, header=False)
+    nodes.iloc[:, :4].to_csv("nodes.csv", index=False, header=False)
+    first = run("classify", "edges.csv", "nodes.csv", "--labels", "labels.csv", "--save", "m.ssnc")
+    assert "numbers: column 2, column 3, column 4" in first.stderr
+    assert run("predict", "m.ssnc", "edges.csv", "nodes.csv").stdout == first.stdout
+
+
 def test_the_summary_and_its_warnings(task):
     graph, y, known = task
     said = run(*CLASSIFY).stderr

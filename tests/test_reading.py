@@ -132,6 +132,10 @@ def test_decimal_settles_an_ambiguous_number(read, decimal, value):
     assert graph.features["size"].iloc[0] == value
 
 
+def test_a_typeset_minus_sign(read):
+    assert read(nodes=NODES.replace("1.25", "−1.25"))[0].features["size"].iloc[0] == -1.25
+
+
 def test_a_last_row_of_totals_is_no_node(read):
     assert_is_the_sample(*read(nodes=NODES + "Total,,13.25,\n"))
     assert "Total" in read(EDGES + "Total,007,1\n", NODES + "Total,,13.25,\n")[0].ids

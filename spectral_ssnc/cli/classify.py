@@ -90,7 +90,7 @@ def classify(
     _write_predictions(fitted, reading.graph, output, format)
     if save:
         fitted.reading_ = {
-            name: options[name] for name in ("source", "target", "weight", "id", "decimal") if name in options
+            name: options[name] for name in ("source", "target", "weight", "id", "header", "decimal") if name in options
         }
         fitted.reading_ |= {
             name: column for name, column in reading.roles.items() if name == "weight" and name not in options

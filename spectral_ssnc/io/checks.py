@@ -8,6 +8,7 @@ __all__ = ['check_labels', 'check_rounding', 'check_spelling']
 # %% ../../nbs/405_checks.ipynb #20302d32
 import re
 from collections import Counter
+from unicodedata import normalize
 
 import pandas as pd
 import pyarrow.compute as pc
@@ -24,7 +25,11 @@ def _doubt(classes: list[str]) -> tuple[str, str] | None:
     for name, each in parts.items():
         if len(each) > 1 and (name[0] in "[{" or each & alone or all(uses[part] > 1 for part in each)):
             return name, "looks like several labels, but a node has one class. Keep one"
-        key = float(name) if re.fullmatch(NUMBER, name) and len(name) < 16 else " ".join(name.casefold().split())
+        key = (
+            float(name)
+            if re.fullmatch(NUMBER, name) and len(name) < 16
+            else " ".join(normalize("NFKC", name).casefold().rstrip(".").split())
+        )
         if (other := spellings.setdefault(key, name)) != name:
             return name, f"looks like another spelling of {other!r}. Spell them alike"
     return None

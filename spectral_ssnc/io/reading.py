@@ -17,7 +17,7 @@ import pyarrow as pa
 from ..graph import Graph
 from ..inputs import numbered_parts
 from .checks import check_labels, check_rounding, check_spelling
-from .columns import Column, edge_table, find_column, id_column, node_table, with_node_header
+from .columns import Column, edge_table, find_column, id_column, is_name, node_table, with_node_header
 from .formats import GRAPH_FORMATS, format_of, read_table
 from .tables import Cells
 from ..safety import File
@@ -74,7 +74,7 @@ def _nodes(cells: Cells, o: Options, elsewhere: Sequence[pa.ChunkedArray], never
     named = [
         i
         for i, name in enumerate(cells.names)
-        if name and name.casefold() not in [str(c).casefold() for c in never if c]
+        if name and name.casefold() not in [str(c).casefold() for c in never if is_name(c)]
     ]
     wanted = named if o.features is None else [find_column(cells, c) for c in o.features]
     columns = {i: i in as_text for i in wanted if i is not None and i not in skipped}

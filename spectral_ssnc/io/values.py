@@ -91,7 +91,7 @@ def column_values(cells: Cells, number: int, decimal: str | None, must_be_number
         if pc.mean(pc.match_substring_regex(present, _LIKE_NUMBER).cast(pa.int8())).as_py() <= 0.5:
             return without_blanks(column)
     text = pc.replace_substring_regex(text, r"(\d)[ \x{a0}\x{202f}](\d{3})", r"\1\2")
-    text = _with_points(cells, number, text, decimal)
+    text = _with_points(cells, number, pc.replace_substring(text, "−", "-"), decimal)
     if (row := first_true(pc.invert(pc.match_substring_regex(text, f"^{NUMBER}$")))) is not None:
         cure = "Correct it." if must_be_numbers else "Correct it, or name the column as categorical or to ignore."
         raise ValueError(f"{cells.place(row)}: {column[row].as_py()!r} in {cells.names[number]!r} is no number. {cure}")
