@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from importlib.util import resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -15,7 +16,10 @@ def test_modules_import_only_from_earlier_notebooks():
         if exported := re.search(r"^#\| default_exp (\S+)", text, re.M):
             numbers[module := f"spectral_ssnc.{exported[1]}"] = notebook.name[:3]
             tree = ast.parse((ROOT / f"{module.replace('.', '/')}.py").read_text(encoding="utf-8"))
-            imports[module] = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+            nodes = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
+            imports[module] = {
+                resolve_name("." * node.level + node.module, module.rpartition(".")[0]) for node in nodes
+            }
     pairs = [(numbers[module], numbers[name]) for module in numbers for name in imports[module] if name in numbers]
     assert (
         len(pairs) > 200

@@ -8,8 +8,9 @@ __all__ = ['EdgeFile', 'NodeFile', 'Output', 'OutputFormat', 'Seed', 'DeviceName
 
 # %% ../../nbs/420_console.ipynb #9ffe280b
 import inspect
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
@@ -37,7 +38,7 @@ def working(on: str) -> AbstractContextManager[Any]:
     """A spinner, if standard error is a terminal."""
     from rich.console import Console
 
-    return Console(stderr=True, force_jupyter=False).status(on)
+    return Console(stderr=True).status(on) if sys.stderr.isatty() else nullcontext()
 
 
 @contextmanager
