@@ -160,6 +160,8 @@ def _search(
         start = Candidate(found.variant, found.jsbm, 24, True, passes=0)
         starts.append(_both(start, graph) if model.features == "both" else start)
     holder = best_of(starts)
+    if not fixed and hidden.sum() >= 100 and 0.8 < holder.weights.sharpness < 1.25:
+        return holder, list(tried.values())
     if hidden.sum() > 1 and len(labels.classes) >= MANY:
         holder = best_of([holder.candidate, replace(holder.candidate, depth=4, passes=5)])
     elif hidden.sum() > 1:

@@ -97,7 +97,8 @@ def _settle(setting: Setting, fixed: dict[str, Any], graph: Graph) -> Setting:
 
 # %% ../../nbs/206_kernel_classifier.ipynb #7be9dfff
 def _is_costly(problem: Problem, setting: Setting) -> bool:
-    return problem.prepare(setting).design.cost * problem.n_classes > 10**9
+    cost = max(problem.prepare(setting).design.cost, 10_000 * problem.features.shape[1])
+    return cost * problem.n_classes > 10**9
 
 
 def search(problem: Problem, fixed: dict[str, Any]) -> tuple[Setting, float, pd.DataFrame]:
