@@ -90,6 +90,13 @@ def test_classifier_is_near_the_optimum(noise):
     assert (fitted.affinity_[0, 0] > fitted.affinity_[0, 1]) == (noise < 1)
 
 
+def test_training_is_spent_only_on_a_false_model():
+    _, graph, classes, _ = sample(1500, e1=0.4)
+    assert not ssnc.BPGCNClassifier().fit(graph[:700], classes[:700]).search_.trained.any()
+    echoed = ssnc.Graph(graph.adjacency, graph.features[:, np.arange(4 * 750) % 750])  # each word counts four times
+    assert ssnc.BPGCNClassifier(features="links").fit(echoed[:700], classes[:700]).search_.trained.any()
+
+
 @pytest.mark.parametrize(
     "choice",
     [{"depth": 2}, {"field": False, "depth": 3}, *({"features": use} for use in ("links", "prior", "both", "off"))],

@@ -25,3 +25,9 @@ def test_modules_import_only_from_earlier_notebooks():
         len(pairs) > 200
         and [(own, other) for own, other in pairs if other >= own or (own[0], other[0]) == ("2", "1")] == []
     )
+
+
+def test_a_title_cell_holds_nothing_that_the_site_would_drop():
+    for notebook in ROOT.glob("nbs/*.ipynb"):
+        first = json.loads(notebook.read_text(encoding="utf-8"))["cells"][0]
+        assert re.fullmatch(r"# .+\n\n> .+", "".join(first["source"]).strip()), notebook.name

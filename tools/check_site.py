@@ -24,6 +24,10 @@ class Page(HTMLParser):
         if "cell-output-stderr" in classes or "cell-output-error" in classes:
             self.faults.append("an output holds a warning or an error")
 
+    def handle_data(self, data: str) -> None:
+        if "](/" in data:  # nbdev links a name in backticks even inside a link; write <code> there
+            self.faults.append("a link was not rendered")
+
 
 def faults(site: Path) -> list[str]:
     pages = {path.resolve(): Page(path) for path in site.glob("*.html")}
