@@ -7,6 +7,7 @@ format:
     theme: default # loads no web font
     css: site.css
     toc: true
+    tbl-colwidths: false
     grid:
       body-width: 950px
     html-math-method: mathml # needs no script and no network

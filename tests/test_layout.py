@@ -30,4 +30,4 @@ def test_modules_import_only_from_earlier_notebooks():
 def test_a_title_cell_holds_nothing_that_the_site_would_drop():
     for notebook in ROOT.glob("nbs/*.ipynb"):
         first = json.loads(notebook.read_text(encoding="utf-8"))["cells"][0]
-        assert re.fullmatch(r"# .+\n\n> .+", "".join(first["source"]).strip()), notebook.name
+        assert re.fullmatch(r"# .+\n\n> .+(\n\n- code-fold: true)?", "".join(first["source"]).strip()), notebook.name

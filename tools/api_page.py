@@ -48,6 +48,7 @@ def prose(symbol: Any) -> str:
 def entry(symbol: Any) -> Iterator[str]:
     name, links = symbol.__name__, index["syms"][symbol.__module__]
     yield f"### {name}\n\n```python\n{call(name, symbol)}\n```\n\n{prose(symbol)}\n"
+    members = []
     for member, value in vars(symbol).items() if inspect.isclass(symbol) else ():
         is_method = inspect.isfunction(value) or isinstance(value, classmethod)
         if (
@@ -56,12 +57,14 @@ def entry(symbol: Any) -> Iterator[str]:
             and (is_method or "property" in type(value).__name__)
         ):
             shown = call(member, getattr(symbol, member)) if is_method else member
-            yield f"- `.{shown}` {' '.join(prose(value).split())}"
+            members.append(f"- `.{shown}` {' '.join(prose(value).split())}")
+    if members:
+        yield from ("*Methods and properties*\n", *members)
     yield f"\n[Derivation and source]({links[f'{symbol.__module__}.{name}'][0]})\n"
 
 
 def page() -> Iterator[str]:
-    yield "---\ntitle: API\nsubtitle: Every public name\n---\n"
+    yield "---\ntitle: API\nsubtitle: Every public name\ncode-overflow: wrap\n---\n"
     yield "Write `import spectral_ssnc as ssnc`. The graph networks and their helpers are in `ssnc.evaluation`."
     yield "For the command, see [`ssnc`](cli.html).\n"
     public = [getattr(ssnc, name) for name in ssnc.__all__] + [getattr(evaluation, name) for name in BASELINES.split()]

@@ -1,5 +1,6 @@
 """Fails if the built site lacks a page, or has a dead link, a formula that was not rendered, or a stored warning."""
 
+import re
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
@@ -27,6 +28,8 @@ class Page(HTMLParser):
     def handle_data(self, data: str) -> None:
         if "](/" in data:  # nbdev links a name in backticks even inside a link; write <code> there
             self.faults.append("a link was not rendered")
+        if re.search("[⠁-⣿━]|<function ", data):
+            self.faults.append("an output holds a progress bar or a stray value")
 
 
 def faults(site: Path) -> list[str]:

@@ -20,12 +20,12 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-app.command()(reads_a_graph(classify))
-app.command()(
-    reads_a_graph(
-        predict, without=("label", "labels", "features", "ignore", "categorical", "unlabelled", "exact_labels")
-    )
-)
-app.command()(reads_a_graph(evaluate))
-app.command()(generate)
-app.command()(demo)
+_FITTED = ("label", "labels", "features", "ignore", "categorical", "unlabelled", "exact_labels")  # a model knows these
+for _command in (
+    reads_a_graph(classify),
+    reads_a_graph(predict, without=_FITTED),
+    reads_a_graph(evaluate),
+    generate,
+    demo,
+):
+    app.command()(_command)
