@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from common import Rows, in_fresh_process, resident_bytes, run, timed
 from scipy import sparse
-from workloads import KINDS, Workload, workload
+from workloads import KINDS, Workload, edge_file, workload
 
 import spectral_ssnc as ssnc
 
@@ -134,9 +134,19 @@ def one_job(name: str, n: int) -> dict[str, Any]:
     }
 
 
+def one_read(path: Path) -> dict[str, Any]:
+    read = ssnc.read_graph
+    before = resident_bytes(restart_peak=True)
+    (graph, _), seconds = timed(lambda: read(path))
+    sizes = {"nodes": len(graph), "edges": graph.n_edges}
+    return {"method": "read_graph", **sizes, "seconds": seconds, "before GB": before / 1e9}
+
+
 def memory() -> Rows:
     sizes = {name: (20_000, 200_000) if name == "BPGCNClassifier" else (100_000, 1_000_000) for name in OURS}
-    return [in_fresh_process(one_job, name, n) for name in OURS for n in sizes[name]]
+    rows = [in_fresh_process(one_job, name, n) for name in OURS for n in sizes[name]]
+    with tempfile.TemporaryDirectory() as folder:
+        return rows + [in_fresh_process(one_read, edge_file(m, Path(folder))) for m in (10**6, 10**7)]
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from scipy.sparse.linalg import eigsh
 from sknetwork.data import block_model
 from synthetic import planted, task
 from torch_geometric.utils import stochastic_blockmodel_graph
-from workloads import workload
+from workloads import edge_file, workload
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.blockmodel.propagation import settle
@@ -45,11 +45,7 @@ def indexed(edges: pd.DataFrame) -> sparse.csr_array:
 
 
 def reading(m: int, folder: Path) -> Iterator[Race]:
-    rng, size, path = np.random.default_rng(0), f"{m:,} edges", folder / "edges.csv"
-    ids = pd.array([f"user_{number:x}" for number in rng.permutation(m)[: m // 10]], "str")
-    ssnc.write_table(
-        pd.DataFrame({end: ids.take(rng.integers(len(ids), size=m)) for end in ("source", "target")}), path
-    )
+    size, path = f"{m:,} edges", edge_file(m, folder)
     others = {
         "pandas.read_csv alone": lambda: pd.read_csv(path),
         "read_csv, factorize, csr_array": lambda: indexed(pd.read_csv(path)),

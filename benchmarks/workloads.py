@@ -1,8 +1,10 @@
 """Inputs that no default was tuned on: one ordinary graph, and six that each differ from it in one way."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 import spectral_ssnc as ssnc
@@ -72,3 +74,12 @@ def workload(
     links = (links + links.T).astype(np.float32)
     links.eliminate_zeros()
     return Workload(links, features.astype(np.float32), classes, rng.random(n) < labelled)
+
+
+def edge_file(n_edges: int, folder: Path) -> Path:
+    """A CSV of random edges among a tenth as many nodes, with ids like user_3fa2c."""
+    rng = np.random.default_rng(0)
+    ids = pd.array([f"user_{number:x}" for number in rng.permutation(n_edges)[: n_edges // 10]], "str")
+    edges = pd.DataFrame({end: ids.take(rng.integers(len(ids), size=n_edges)) for end in ("source", "target")})
+    ssnc.write_table(edges, path := folder / "edges.csv")
+    return path

@@ -6,6 +6,10 @@ import pandas as pd
 from IPython.display import HTML
 
 
+def measured(name: str) -> pd.DataFrame:
+    return pd.read_csv(Path(__file__).parent.parent / "benchmarks" / "results" / f"{name}.csv")
+
+
 def table(name: str) -> HTML:
-    rows = pd.read_csv(Path(__file__).parent.parent / "benchmarks" / "results" / f"{name}.csv")
+    rows = measured(name)
     return HTML(rows.to_html(index=False, na_rep="", float_format="{:,.4g}".format, border=0))

@@ -849,6 +849,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                          'spectral_ssnc.io.tables.read_cells': ('tables.html#read_cells', 'spectral_ssnc/io/tables.py'),
                                          'spectral_ssnc.io.tables.read_text': ('tables.html#read_text', 'spectral_ssnc/io/tables.py')},
             'spectral_ssnc.io.values': { 'spectral_ssnc.io.values._dates': ('values.html#_dates', 'spectral_ssnc/io/values.py'),
+                                         'spectral_ssnc.io.values._masked': ('values.html#_masked', 'spectral_ssnc/io/values.py'),
                                          'spectral_ssnc.io.values._with_points': ('values.html#_with_points', 'spectral_ssnc/io/values.py'),
                                          'spectral_ssnc.io.values.column_values': ( 'values.html#column_values',
                                                                                     'spectral_ssnc/io/values.py'),

@@ -114,3 +114,14 @@ def test_a_dask_sweep_survives_a_killed_worker_and_a_killed_caller(tmp_path, mon
     assert pd.read_csv("table.csv").y.tolist() == [x * x for x in range(12)]
     times, lost = Counter(x for x, _ in started()), started()[5][0]
     assert times[lost] >= 2 and all(times[x] == 1 for x in before - {lost})
+
+
+@pytest.mark.cuda
+def test_a_sweep_on_cuda_agrees_with_the_cpu():
+    def run(device, noise):
+        graph, y = (model := ssnc.JSBM.planted(3000, degree=6, edge_noise=noise)).sample(0)
+        beliefs = ssnc.belief_propagation(graph, model, np.where(np.arange(3000) < 300, y, -1), device=device)
+        return {"accuracy": np.mean(beliefs.marginals.argmax(axis=1) == y)}
+
+    table = ssnc.sweep(run, {"device": ["cpu", "cuda"], "noise": [0.1, 0.3]}, n_jobs=2, progress=False)
+    assert np.allclose(*table.accuracy.to_numpy().reshape(2, -1), atol=0.005)

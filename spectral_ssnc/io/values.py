@@ -6,6 +6,7 @@
 __all__ = ['MISSING', 'NUMBER', 'first_true', 'column_values', 'without_blanks']
 
 # %% ../../nbs/402_values.ipynb #20e0decb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -66,6 +67,11 @@ def _with_points(cells: Cells, number: int, text: pa.ChunkedArray, decimal: str 
     return pc.replace_substring(text, decimal, ".")
 
 
+def _masked(column: pa.ChunkedArray, mask: pa.ChunkedArray) -> pa.ChunkedArray:
+    """`column` with nulls where `mask` is true. Up to pyarrow 23 at least, `if_else` garbles a slice of text."""
+    return column.take(pa.array(np.arange(len(column)), mask=mask.to_numpy()))
+
+
 def column_values(cells: Cells, number: int, decimal: str | None, must_be_numbers: bool = False) -> pa.ChunkedArray:
     """A column as numbers or dates if it holds those, or else as text; gaps are null."""
     if pa.types.is_timestamp(kind := cells.columns[number].type) or pa.types.is_date(kind):
@@ -84,7 +90,7 @@ def column_values(cells: Cells, number: int, decimal: str | None, must_be_number
         return column.cast(pa.float64())
     if decimal != "," and pc.all(pc.match_substring_regex(column, f"^{NUMBER}$")).as_py():
         return column.cast(pa.float64())
-    text = pc.if_else(pc.is_in(pc.utf8_lower(column), pa.array(MISSING)), None, column)
+    text = _masked(column, pc.is_in(pc.utf8_lower(column), pa.array(MISSING)))
     if not must_be_numbers and len(present := text.drop_null()):
         if pc.all(pc.match_substring_regex(present, _LIKE_DATE)).as_py():
             return _dates(cells, number, text.to_pandas())
@@ -99,4 +105,4 @@ def column_values(cells: Cells, number: int, decimal: str | None, must_be_number
 
 
 def without_blanks(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.if_else(pc.equal(column, ""), None, column)
+    return _masked(column, pc.equal(column, ""))
