@@ -780,6 +780,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                          'spectral_ssnc.io.checks.check_spelling': ( 'checks.html#check_spelling',
                                                                                      'spectral_ssnc/io/checks.py')},
             'spectral_ssnc.io.columns': { 'spectral_ssnc.io.columns.Edges': ('columns.html#edges', 'spectral_ssnc/io/columns.py'),
+                                          'spectral_ssnc.io.columns._below_header': ( 'columns.html#_below_header',
+                                                                                      'spectral_ssnc/io/columns.py'),
                                           'spectral_ssnc.io.columns._ids': ('columns.html#_ids', 'spectral_ssnc/io/columns.py'),
                                           'spectral_ssnc.io.columns._starts_with_data': ( 'columns.html#_starts_with_data',
                                                                                           'spectral_ssnc/io/columns.py'),

@@ -38,6 +38,7 @@ FORMS = {
     "bare CR": lambda text: text.replace("\n", "\r"),
     "UTF-16": lambda text: text.encode("utf-16"),
     "Windows-1252": lambda text: text.encode("cp1252"),
+    "Excel's sep line": lambda text: "sep=|\n" + text.replace(",", "|"),
     "blank rows": lambda text: text.replace("\n", "\n\n  \n"),
     "comments and a title": lambda text: "# made, with care, today\n% more\nMy network\n" + text,
     "comments between rows": lambda text: text.replace("\nNA", "\n# checked, twice, today\nNA"),
@@ -104,6 +105,8 @@ def test_gephi_and_ids_in_one_file_only(read):
         ({"nodes": "id,topic,day\n007,x,2024-02-01\nNA,x,2024-02-31\n"}, "line 3: '2024-02-31' in 'day' is no date"),
         ({"nodes": NODES + "\0"}, "NUL bytes|is not text"),
         ({"edges": "from,to,w\n" + EDGES}, "line 2: this looks like a second header"),
+        ({"edges": "Links,,Size\nfrom,to,w\n007,NA,1\n"}, "line 2: this looks like a second header"),
+        ({"nodes": "Who,topic\nid,class\n007,x\nNA,y\n"}, "line 2: this looks like a second header"),
         ({"nodes": NODES.replace("NA,,", "NA,x;-1,")}, "line 3: 'x;-1' looks like several labels"),
         ({"nodes": NODES.replace("NA,,", "NA,\"['p', 'q']\",")}, "line 3: .* several labels"),
         ({"nodes": NODES.replace("NA,,", "NA,X,")}, "line 3: 'X' looks like another spelling of 'x'"),
@@ -139,3 +142,8 @@ def test_a_typeset_minus_sign(read):
 def test_a_last_row_of_totals_is_no_node(read):
     assert_is_the_sample(*read(nodes=NODES + "Total,,13.25,\n"))
     assert "Total" in read(EDGES + "Total,007,1\n", NODES + "Total,,13.25,\n")[0].ids
+
+
+def test_a_first_row_may_hold_words_that_also_name_columns(read):
+    graph, labels = read("source,target\nfrom,to\nto,name\n", "word,topic\nname,node\nto,x\nfrom,x\n")
+    assert graph.n_edges == 2 and labels.to_dict() == {"name": "node", "to": "x", "from": "x"}

@@ -54,6 +54,17 @@ def _starts_with_data(cells: Cells, id_columns: Sequence[int], elsewhere: Sequen
     )
 
 
+def _below_header(cells: Cells, roles: Sequence[str], elsewhere: Sequence[pa.ChunkedArray]) -> Cells:
+    """`cells` with its first row as names, unless the second has the usual names of the `roles`, which are no ids."""
+    cells = cells.with_header()
+    found = [
+        number for role in roles if len(cells.records) and (number := usual_column(cells.first_row, role)) is not None
+    ]
+    if len(found) == len(roles) and not _starts_with_data(cells, [*found, 0], elsewhere):
+        raise ValueError(f"{cells.place(0)}: this looks like a second header row. Keep one header, on the first row.")
+    return cells
+
+
 def _ids(cells: Cells, number: int) -> pa.ChunkedArray:
     if (row := first_true(pc.equal(pc.binary_length(column := cells.text(number)), 0))) is not None:
         raise ValueError(f"{cells.place(row)}: the id in {cells.names[number]!r} is empty. Fill it, or remove the row.")
@@ -83,13 +94,7 @@ def edge_table(
         header = header or not _starts_with_data(
             cells, end_columns(cells.names, *(find_column(cells, c) for c in columns))[:2], node_ids
         )
-    cells = cells.with_header() if header and not cells.named else cells
-    if (
-        not cells.named
-        and len(cells.records)
-        and [cell.casefold() for cell in cells.first_row[:2]] == ["source", "target"]
-    ):
-        raise ValueError(f"{cells.place(0)}: this looks like a second header row. Keep one header, on the first row.")
+    cells = _below_header(cells, ("source", "target"), node_ids) if header and not cells.named else cells
     given = [find_column(cells, column) for column in columns]
     if given[0] is None and not cells.names[0] and len(cells.names) > 2:  # the row numbers that pandas and R write
         given[0] = next(i for i in (usual_column(cells.names, "source"), 1, 2) if i is not None and i not in given)
@@ -130,9 +135,9 @@ def with_node_header(
     if cells.named or header is False:
         return cells
     if header or any(map(is_name, columns)) or usual_column(cells.first_row, "id") is not None:
-        return cells.with_header()
+        return _below_header(cells, ["id"], elsewhere)
     is_data = _starts_with_data(cells, [id_column(cells, columns[0], find_column(cells, columns[1]))], elsewhere)
-    return cells if is_data else cells.with_header()
+    return cells if is_data else _below_header(cells, ["id"], elsewhere)
 
 
 def node_table(cells: Cells, id: int, columns: dict[int, bool], decimal: str | None) -> pd.DataFrame:

@@ -167,6 +167,8 @@ def _parse(text: bytes, separator: str, width: int, file: str) -> pa.Table:
 
 def parse_cells(text: bytes, file: File, separator: str | None) -> Cells:
     """Every cell of a table, its header included."""
+    if hint := re.match(rb'"?sep=([,;\t|])"?[,;\t]*(?=\n)', text):  # a first line that tells Excel the separator
+        separator, text = separator or hint[1].decode(), text[hint.end() :]
     separator = {"\\t": "\t", "tab": "\t", "space": " "}.get(separator or "", separator) or _find_separator(text)
     if len(separator.encode()) != 1:
         raise ValueError(f"The separator {separator!r} must be one character, or 'tab' or 'space'.")
