@@ -10,6 +10,9 @@ def measured(name: str) -> pd.DataFrame:
     return pd.read_csv(Path(__file__).parent.parent / "benchmarks" / "results" / f"{name}.csv")
 
 
-def table(name: str) -> HTML:
+def table(name: str, digits: int = 4) -> HTML:
+    def shown(value: float) -> str:
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.{digits}g}"
+
     rows = measured(name)
-    return HTML(rows.to_html(index=False, na_rep="", float_format="{:,.4g}".format, border=0))
+    return HTML(rows.to_html(index=False, na_rep="", float_format=shown, border=0))
