@@ -1187,5 +1187,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                         'spectral_ssnc.training.choose': ('training.html#choose', 'spectral_ssnc/training.py'),
                                         'spectral_ssnc.training.cross_entropies': ( 'training.html#cross_entropies',
                                                                                     'spectral_ssnc/training.py'),
+                                        'spectral_ssnc.training.fit_logistic': ('training.html#fit_logistic', 'spectral_ssnc/training.py'),
                                         'spectral_ssnc.training.minimise': ('training.html#minimise', 'spectral_ssnc/training.py'),
                                         'spectral_ssnc.training.train_adam': ('training.html#train_adam', 'spectral_ssnc/training.py')}}}

@@ -20,8 +20,7 @@ from ..blockmodel.messages import FactorGraph, factor_graph
 from ..blockmodel.propagation import MOST_CLASSES, make_engine, settle, start
 from ..graph import Graph
 from ..labels import Labels
-from ..products import multiply
-from ..training import Objective, cross_entropies, minimise
+from ..training import fit_logistic
 
 # %% ../../nbs/303_label_views.ipynb #3691342c
 def _log_shares(mass: Tensor, floor: float) -> Tensor:
@@ -68,19 +67,8 @@ def fit_context(rows: Tensor, codes: Tensor, shown: Tensor, q: int) -> Tensor:
     """Logistic weights of shape (features, versions, classes), for each column of the mask `shown`."""
     count = max(2**21 // (rows.shape[1] * q), 3000)
     rows = torch.nn.functional.pad(rows[:count], (0, 1), value=1)
-
-    def objective_of(members: Tensor) -> Objective:
-        mask = shown[:count, members].float()
-        return lambda flat: (
-            cross_entropies(multiply(rows, flat.unflatten(1, (-1, q)).transpose(0, 1)), codes[:count], mask)
-            + flat.square().sum(dim=1) / 2 / SPREAD**2
-        )
-
-    return (
-        minimise(objective_of, rows.new_zeros(shown.shape[1], rows.shape[1] * q), 60, 3e-4)
-        .unflatten(1, (-1, q))
-        .transpose(0, 1)[:-1]
-    )
+    strengths = rows.new_full(shown.shape[1:], SPREAD**-2)
+    return fit_logistic(rows, codes[:count], q, shown[:count], strengths, 3e-4)[:-1]
 
 
 SPREAD = 3.0  # of the prior on each weight

@@ -11,14 +11,13 @@ from typing import Any, Self
 import numpy as np
 import torch
 from sklearn.base import clone
-from torch import Tensor
 
 from ..features import BIAS, FeatureEncoder
 from ..graph import Graph
 from ..labels import Labels
 from ..products import as_operand, multiply
 from ..saving import storable
-from ..training import Objective, calibrate, cross_entropies, minimise
+from ..training import calibrate, fit_logistic
 
 # %% ../../nbs/111_priors.ipynb #190222f6
 def _logistic(features: Any, labels: Labels, hidden: np.ndarray, device: torch.device) -> np.ndarray:
@@ -27,21 +26,13 @@ def _logistic(features: Any, labels: Labels, hidden: np.ndarray, device: torch.d
     codes, hides = torch.tensor(labels.codes, device=device), torch.tensor(hidden, device=device)
     shown = torch.cat([~hides, torch.ones_like(codes[:, None], dtype=torch.bool)], dim=1)
     strengths = torch.tensor([0.3, 3.0, 0.03, 0.003], device=device).repeat_interleave(shown.shape[1])
-
-    def logits(flat: Tensor) -> Tensor:
-        return multiply(features, flat.unflatten(1, (-1, q)).transpose(0, 1))
-
-    def objective_of(members: Tensor) -> Objective:
-        weights, halves = shown[:, members % shown.shape[1]], strengths[members] / 2
-        return lambda flat: cross_entropies(logits(flat), codes, weights) + halves * flat.square().sum(dim=1)
-
-    found = minimise(objective_of, strengths.new_zeros(len(strengths), features.shape[1] * q), 60)
+    found = fit_logistic(features, codes, q, shown.repeat(1, 4), strengths)
     best, sharpness = 0, 1.0
     if hidden.sum() > 1:
         rows, folds = hides.nonzero().T
-        sharpnesses, brier = calibrate(logits(found).unflatten(1, (4, -1))[rows, :, folds], codes[rows])
+        sharpnesses, brier = calibrate(multiply(features, found).unflatten(1, (4, -1))[rows, :, folds], codes[rows])
         sharpness = float(sharpnesses[best := int(brier.mean(dim=0).argmin())])
-    return sharpness * found.view(4, shown.shape[1], -1, q)[best].cpu().numpy()
+    return sharpness * found.transpose(0, 1).unflatten(0, (4, -1))[best].cpu().numpy()
 
 
 @storable
