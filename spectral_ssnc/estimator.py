@@ -172,15 +172,11 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
     def save(self, file: File) -> None:
         """Write the fitted model to a file that `ssnc.load` reads on any machine."""
         check_is_fitted(self, "fingerprint_")
-        portable, parameters = copy(self), self.get_params(deep=False)
-        for name in {"device", "random_state"} & set(
-            parameters
-        ):  # of this machine and this moment, unless it is a seed
-            setattr(
-                portable,
-                name,
-                parameters[name] if name == "random_state" and isinstance(parameters[name], Integral) else None,
-            )
+        portable = copy(self)  # without what belongs to this machine or this moment
+        if hasattr(portable, "device"):
+            portable.device = None
+        if hasattr(portable, "random_state") and not isinstance(portable.random_state, Integral):
+            portable.random_state = None
         write_model(portable, file)
 
     def labels_in(self, graph: Graph) -> Labels:

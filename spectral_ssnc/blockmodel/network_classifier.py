@@ -160,19 +160,19 @@ def _search(
         start = Candidate(found.variant, found.jsbm, 24, True, passes=0)
         starts.append(_both(start, graph) if model.features == "both" else start)
     holder = best_of(starts)
-    if not fixed and hidden.sum() >= 100 and 0.8 < holder.weights.sharpness < 1.25:
+    calibrated = not fixed and hidden.sum() >= 100 and 0.8 < holder.weights.sharpness < 1.25
+    if calibrated or hidden.sum() <= 1:
         return holder, list(tried.values())
-    if hidden.sum() > 1 and len(labels.classes) >= MANY:
-        holder = best_of([holder.candidate, replace(holder.candidate, depth=4, passes=5)])
-    elif hidden.sum() > 1:
+    if len(labels.classes) >= MANY:
+        rival = replace(holder.candidate, depth=4, passes=5)
+    else:
         near = [each.candidate for each in tried.values() if each.scores.mean() < holder.scores.mean() + 0.05]
         near += [_both(each, graph) for each in near if each.variant.features == "prior" and "links" in uses]
-        first = (trained := best_of([replace(each, depth=6, passes=12) for each in near])).candidate
-        others = [replace(first, depth=3), replace(first, depth=16), replace(first, depth=4, field=False)]
-        holder = best_of(
-            [holder.candidate, best_of([first, *others * bool(trained.scores.mean() < holder.scores.mean())]).candidate]
-        )
-    return holder, list(tried.values())
+        rival = (trained := best_of([replace(each, depth=6, passes=12) for each in near])).candidate
+        if trained.scores.mean() < holder.scores.mean():
+            others = [replace(rival, depth=3), replace(rival, depth=16), replace(rival, depth=4, field=False)]
+            rival = best_of([rival, *others]).candidate
+    return best_of([holder.candidate, rival]), list(tried.values())
 
 # %% ../../nbs/115_bpgcn_classifier.ipynb #55e10750
 class BPGCNClassifier(GraphClassifier):

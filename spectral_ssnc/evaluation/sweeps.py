@@ -55,13 +55,9 @@ def _run_once(run: Callable[..., Any], key: str, settings: dict[str, Any]) -> tu
             torch.set_num_threads(threads)
             numba.set_num_threads(numba_threads)
             np.random.set_state(state)  # noqa: NPY002
-    rows = (
-        result.to_dict("records")
-        if isinstance(result, pd.DataFrame)
-        else [result]
-        if isinstance(result, Mapping)
-        else result
-    )
+    rows = [result] if isinstance(result, Mapping) else result
+    if isinstance(result, pd.DataFrame):
+        rows = result.to_dict("records")
     if not isinstance(rows, list) or not all(isinstance(row, Mapping) for row in rows):
         raise TypeError(f"A run must return a dict, a list of dicts or a DataFrame, not {type(result).__name__}.")
     return key, _as_json([{"seconds": (time.perf_counter() - begun) / len(rows)} | dict(row) for row in rows])

@@ -134,10 +134,11 @@ def with_node_header(
     """`cells` with its header, if it has one. `columns` are the id, the label and any others that were given."""
     if cells.named or header is False:
         return cells
-    if header or any(map(is_name, columns)) or usual_column(cells.first_row, "id") is not None:
-        return _below_header(cells, ["id"], elsewhere)
-    is_data = _starts_with_data(cells, [id_column(cells, columns[0], find_column(cells, columns[1]))], elsewhere)
-    return cells if is_data else _below_header(cells, ["id"], elsewhere)
+    header = header or any(map(is_name, columns)) or usual_column(cells.first_row, "id") is not None
+    header = header or not _starts_with_data(
+        cells, [id_column(cells, columns[0], find_column(cells, columns[1]))], elsewhere
+    )
+    return _below_header(cells, ["id"], elsewhere) if header else cells
 
 
 def node_table(cells: Cells, id: int, columns: dict[int, bool], decimal: str | None) -> pd.DataFrame:

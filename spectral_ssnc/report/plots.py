@@ -29,6 +29,12 @@ def _largest(found: Assessment, count: int) -> tuple[np.ndarray, list[str]]:
     return shown, [printable(name, 18) for name in found.labels.classes[shown]]
 
 
+def _classes(found: Assessment) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's given class or -1, and its given or else its predicted class."""
+    given = found.labels.per_node(len(found.graph))
+    return given, np.where(given < 0, found.proba.argmax(axis=1), given)
+
+
 def _graded(found: Assessment) -> tuple[np.ndarray, np.ndarray]:
     if not found.is_graded.any():
         raise ValueError("No label could be held out, so there is nothing to draw. Label more nodes.")
@@ -89,15 +95,8 @@ def plot_sources(found: Assessment, ax: Axes | None = None) -> Axes:
 
 def plot_class_links(found: Assessment, ax: Axes | None = None) -> Axes:
     """How many times likelier a link between two classes is than their degrees would make it."""
-    (shown, names), links, given = (
-        _largest(found, 12),
-        found.graph.adjacency.astype(bool),
-        found.labels.per_node(len(found.graph)),
-    )
-    for kind, codes in {
-        "given": given,
-        "given and predicted": np.where(given < 0, found.proba.argmax(axis=1), given),
-    }.items():
+    (shown, names), links = _largest(found, 12), found.graph.adjacency.astype(bool)
+    for kind, codes in zip(("given", "given and predicted"), _classes(found), strict=True):
         members = sparse.csr_array(codes[:, None] == shown).astype(float)
         counts, title = (members.T @ links @ members).toarray(), f"by {kind} labels"
         if counts.sum() >= 10 * len(shown) ** 2:
@@ -135,8 +134,7 @@ def plot_graph(found: Assessment, ax: Axes | None = None, max_nodes: int = 400) 
     ax.add_collection(
         LineCollection(list(places[ends[:: len(ends) // 4000 + 1]]), colors="0.82", linewidths=0.5, zorder=0)
     )
-    given = found.labels.per_node(len(found.graph))[nodes]
-    codes, marks = np.where(given < 0, found.proba[nodes].argmax(axis=1), given), []
+    (given, codes), marks = (part[nodes] for part in _classes(found)), []
 
     def dots(which: np.ndarray, **style: Any) -> Any:
         return ax.scatter(places[which, 0], places[which, 1], **style)
