@@ -24,7 +24,7 @@ from spectral_ssnc.blockmodel.propagation import (
     structure_for,
     sweeper,
 )
-from spectral_ssnc.products import choose_device
+from spectral_ssnc.numerics.devices import choose_device
 
 
 def published() -> Rows:

@@ -14,7 +14,7 @@ from synthetic import HETEROPHILOUS, PUBLISHED, named, percent, planted, task
 import spectral_ssnc as ssnc
 from spectral_ssnc import evaluation
 from spectral_ssnc.blockmodel.layers import TensorLayer
-from spectral_ssnc.products import choose_device
+from spectral_ssnc.numerics.devices import choose_device
 
 ESTIMATORS = {"BP-GCN": ssnc.BPGCNClassifier} | {
     name: getattr(evaluation, f"{name}Classifier") for name in ("GCN", "GAT", "APPNP", "SGC")

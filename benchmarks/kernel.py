@@ -16,18 +16,20 @@ from scipy import sparse
 from torch import Tensor
 
 import spectral_ssnc as ssnc
-from spectral_ssnc.estimator import draw_seed
+from spectral_ssnc.estimators.base import draw_seed
+from spectral_ssnc.estimators.features import BIAS, FeatureEncoder
+from spectral_ssnc.estimators.folds import Folds, shuffle_labels
+from spectral_ssnc.estimators.labels import read_labels
 from spectral_ssnc.evaluation import Dataset, Split
-from spectral_ssnc.features import BIAS, FeatureEncoder
-from spectral_ssnc.labels import hidden_folds, read_labels, shuffle_labels
-from spectral_ssnc.matrices import is_symmetric
-from spectral_ssnc.products import Operand, as_operand, choose_device, multiply
+from spectral_ssnc.graphs.matrices import is_symmetric
+from spectral_ssnc.numerics.devices import choose_device
+from spectral_ssnc.numerics.products import Operand, as_operand, multiply
+from spectral_ssnc.numerics.training import calibrate
 from spectral_ssnc.spectral.bases import Basis, Design, Spectrum
 from spectral_ssnc.spectral.classifier import FINAL
 from spectral_ssnc.spectral.decomposition import Components
 from spectral_ssnc.spectral.fitting import Problem, Setting
 from spectral_ssnc.spectral.kernels import kernel_values
-from spectral_ssnc.training import calibrate
 
 # Vinas and Amini's Kernel row. The filtered graphs, without duplicate nodes, are not in the paper.
 PAPER = {"cora": 88.6, "citeseer": 81.1, "pubmed": 89.4, "chameleon": 78.7, "squirrel": 76.0, "actor": 32.2}
@@ -123,7 +125,7 @@ def plain_score(model: ssnc.KernelClassifier, data: Dataset, split: Split, helpe
     features = as_operand(encoded if helped else sparse.csr_array(encoded).toarray(), device)
     problem, hidden = (
         PlainProblem(graph, features, labels, device, 0),
-        torch.tensor(hidden_folds(labels.codes)).to(device),
+        torch.tensor(Folds.for_search(labels.codes).held_out).to(device),
     )
     scores = {}
     for row in model.search_.astype(object).where(model.search_.notna(), None).to_dict("records"):

@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from synthetic import PUBLISHED, named, percent, planted, task
 
 import spectral_ssnc as ssnc
-from spectral_ssnc.matrices import oriented
+from spectral_ssnc.graphs.matrices import oriented
 
 
 def load(name: str, features: bool = True) -> tuple[ssnc.Graph, np.ndarray]:

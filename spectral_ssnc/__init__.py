@@ -11,9 +11,9 @@ from typing import Any
 
 # %% ../nbs/508_package.ipynb #e8b89c66
 _PUBLIC = {
-    "graph": "Graph Selection",
-    "matrices": "graph_matrix",
-    "estimator": "cross_fit",
+    "graphs.graph": "Graph Selection",
+    "graphs.matrices": "graph_matrix",
+    "estimators.base": "cross_fit",
     "blockmodel.generators": "sample_contextual sample_dot_product",
     "blockmodel.propagation": "belief_propagation overlap",
     "blockmodel.detectability": "non_backtracking non_backtracking_spectrum",

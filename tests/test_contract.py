@@ -76,7 +76,7 @@ def test_works_in_scikit_learn(estimator, task):
 def test_pickles_without_the_graph(fitted, task):
     graph = task[0]
     stored = pickle.dumps(fitted)
-    assert b"spectral_ssnc.graph" not in stored
+    assert b"spectral_ssnc.graphs.graph" not in stored
     assert np.array_equal(
         pickle.loads(stored).predict_proba(pickle.loads(pickle.dumps(graph))), fitted.predict_proba(graph)
     )

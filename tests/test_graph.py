@@ -13,8 +13,8 @@ from scipy import sparse
 from torch_geometric.data import Data
 
 import spectral_ssnc as ssnc
-from spectral_ssnc import graph as graph_module
-from spectral_ssnc.features import FeatureEncoder
+from spectral_ssnc.estimators.features import FeatureEncoder
+from spectral_ssnc.graphs import graph as graph_module
 
 LINKS = np.array([[0, 2.0, 0], [0.1, 1, 0], [3, 0, 0]])
 

@@ -4,9 +4,9 @@ import torch
 from scipy import sparse
 
 import spectral_ssnc as ssnc
-from spectral_ssnc.matrices import MATRICES
+from spectral_ssnc.graphs.matrices import MATRICES
+from spectral_ssnc.numerics.training import train_adam
 from spectral_ssnc.spectral.kernels import KERNELS
-from spectral_ssnc.training import train_adam
 
 FIXED = [{"matrix": matrix} for matrix in MATRICES] + [{"kernel": kernel} for kernel in KERNELS]
 FIXED += [{"form": form} for form in ("dense", "low_rank", "chebyshev")] + [{"rank": rank} for rank in (None, 5, 240)]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from spectral_ssnc import memory
+from spectral_ssnc.numerics import memory
 
 
 def python(code):

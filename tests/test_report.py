@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import spectral_ssnc as ssnc
-from spectral_ssnc.labels import Labels
+from spectral_ssnc.estimators.labels import Labels
 from spectral_ssnc.report.assessment import giveaway_columns
 
 HOSTILE = np.array(["<img src=x onerror=alert(1)>", r"$\nonsense$", "_漢\x1b[2J"], object)

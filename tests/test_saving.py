@@ -12,7 +12,7 @@ import pytest
 from sklearn.naive_bayes import BernoulliNB
 
 import spectral_ssnc as ssnc
-from spectral_ssnc.saving import FORMAT
+from spectral_ssnc.io.saving import FORMAT
 
 MODELS = Path(__file__).parent / "models"
 ESTIMATORS = ["KernelClassifier", "BPClassifier", "BPGCNClassifier", "NodeClassifier"]

@@ -8,8 +8,8 @@ import torch
 from scipy import sparse
 
 import spectral_ssnc as ssnc
-from spectral_ssnc.matrices import MATRICES
-from spectral_ssnc.products import as_operand, multiply
+from spectral_ssnc.graphs.matrices import MATRICES
+from spectral_ssnc.numerics.products import as_operand, multiply
 from spectral_ssnc.spectral import decomposition
 from spectral_ssnc.spectral.aggregator import make_basis
 from spectral_ssnc.spectral.kernels import KERNELS, kernel_values

@@ -10,12 +10,12 @@ from spectral_ssnc import evaluation
 from spectral_ssnc._modidx import d as index
 from spectral_ssnc.blockmodel.model import BlockModel
 from spectral_ssnc.blockmodel.propagation import Beliefs
-from spectral_ssnc.estimator import GraphClassifier
+from spectral_ssnc.estimators.base import GraphClassifier
 from spectral_ssnc.io.reading import Options
 from spectral_ssnc.report.assessment import Assessment
 
 CHAPTERS = {
-    "Graphs": ("graph", "matrices"),
+    "Graphs": ("graphs.",),
     "Classifiers": ("estimator", "classifier"),
     "Files": ("io.",),
     "Assessing a model": ("report.",),

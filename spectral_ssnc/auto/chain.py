@@ -27,12 +27,14 @@ from .readout import fit_readout, take, tune, usual_scale
 from .stacking import Stack, fit_stack
 from ..blockmodel.jsbm import JSBM
 from ..blockmodel.messages import binary_features
-from ..features import FeatureEncoder, match_features
-from ..graph import Graph
-from ..labels import Labels, deal_folds, leading
-from ..products import Device, choose_device, multiply
-from ..saving import storable
-from ..signatures import shuffled_nodes
+from ..estimators.features import FeatureEncoder, match_features
+from ..estimators.folds import deal_folds, leading
+from ..estimators.labels import Labels
+from ..graphs.graph import Graph
+from ..graphs.signatures import shuffled_nodes
+from ..io.saving import storable
+from ..numerics.devices import Device, choose_device
+from ..numerics.products import multiply
 
 # %% ../../nbs/304_chain.ipynb #0096dcbd
 SAMPLE = 700

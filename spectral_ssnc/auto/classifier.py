@@ -25,13 +25,13 @@ from spectral_ssnc.auto.grading import (
     sampling_doubt,
     set_threshold,
 )
-from ..estimator import GraphClassifier, Job, draw_seed
-from ..features import FeatureEncoder
-from ..graph import CACHE_BYTES, Graph, Nodes
-from ..labels import Labels
-from ..matrices import oriented
-from ..products import Device
-from ..signatures import fingerprint
+from ..estimators.base import GraphClassifier, Job, draw_seed
+from ..estimators.features import FeatureEncoder
+from ..estimators.labels import Labels
+from ..graphs.graph import CACHE_BYTES, Graph, Nodes
+from ..graphs.matrices import oriented
+from ..graphs.signatures import fingerprint
+from ..numerics.devices import Device
 
 # %% ../../nbs/307_node_classifier.ipynb #a67c3581
 def _class_weights(class_weight: Any, classes: np.ndarray, shares: np.ndarray) -> np.ndarray:

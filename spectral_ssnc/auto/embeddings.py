@@ -18,9 +18,9 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 from torch import Tensor
 
-from ..graph import Graph
-from ..matrices import graph_matrix, oriented
-from ..products import SparseMatrix, as_operand, multiply
+from ..graphs.graph import Graph
+from ..graphs.matrices import graph_matrix, oriented
+from ..numerics.products import SparseMatrix, as_operand, multiply
 
 # %% ../../nbs/300_embeddings.ipynb #1c4d05c7
 class Links:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse, stats
 from sklearn.metrics import precision_recall_fscore_support
 
-from ..labels import Labels
+from ..estimators.labels import Labels
 
 # %% ../../nbs/305_grading.ipynb #7799c970
 def held_out_accuracy(held_out: np.ndarray, codes: np.ndarray) -> float:

@@ -18,9 +18,9 @@ from ..blockmodel.jsbm import JSBM
 from ..blockmodel.learning import first_guesses, learn
 from ..blockmodel.messages import FactorGraph, factor_graph
 from ..blockmodel.propagation import MOST_CLASSES, make_engine, settle, start
-from ..graph import Graph
-from ..labels import Labels
-from ..training import fit_logistic
+from ..estimators.labels import Labels
+from ..graphs.graph import Graph
+from ..numerics.training import fit_logistic
 
 # %% ../../nbs/303_label_views.ipynb #3691342c
 def _log_shares(mass: Tensor, floor: float) -> Tensor:

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from .embeddings import Embedding
-from ..products import SparseMatrix, multiply
+from ..numerics.products import SparseMatrix, multiply
 
 # %% ../../nbs/301_readout.ipynb #2a553ce7
 def take(embedding: Embedding, rows: Tensor) -> Embedding:

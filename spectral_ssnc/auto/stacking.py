@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..training import Objective, cross_entropies, minimise
+from ..numerics.training import Objective, cross_entropies, minimise
 
 # %% ../../nbs/302_stacking.ipynb #9eba898f
 class Stack(NamedTuple):

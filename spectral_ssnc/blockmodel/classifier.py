@@ -27,15 +27,16 @@ from spectral_ssnc.blockmodel.propagation import (
     start,
     structure_for,
 )
-from ..estimator import GraphClassifier, Job, draw_seed
-from ..features import match_features
-from ..graph import Graph, Nodes
-from ..labels import Labels, hidden_folds, read_labels, shuffle_labels
-from ..matrices import check_choice
-from ..products import Device, choose_device
-from ..saving import storable
-from ..signatures import shuffled_nodes
-from ..training import calibrate, choose
+from ..estimators.base import GraphClassifier, Job, draw_seed
+from ..estimators.features import match_features
+from ..estimators.folds import Folds, shuffle_labels
+from ..estimators.labels import Labels, read_labels
+from ..graphs.graph import Graph, Nodes
+from ..graphs.matrices import check_choice
+from ..graphs.signatures import shuffled_nodes
+from ..io.saving import storable
+from ..numerics.devices import Device, choose_device
+from ..numerics.training import calibrate, choose
 
 # %% ../../nbs/112_bp_classifier.ipynb #b47a88bc
 @storable
@@ -201,7 +202,7 @@ class BPClassifier(GraphClassifier):
             self.jsbm_, self.sharpness_, self.best_params_ = replace(self.jsbm), 1.0, variant._asdict()
             return
         labels, uses = shuffle_labels(graph, labels, self.seed_), feature_uses(graph, self.features)
-        hidden = hidden_folds(labels.codes)
+        hidden = Folds.for_search(labels.codes).held_out
         prior = FeaturePrior(self.prior).fit(graph, labels, hidden, device) if "prior" in uses else None
         best, self.sharpness_, self.search_ = search_variants(
             graph,

@@ -16,7 +16,7 @@ from scipy.sparse.linalg import LinearOperator, eigs
 
 from .messages import factor_graph
 from .model import BlockModel, planted_affinity
-from ..graph import Graph
+from ..graphs.graph import Graph
 
 # %% ../../nbs/108_detectability.ipynb #4e49d961
 def _transfer(affinity: np.ndarray, own: np.ndarray, other: np.ndarray) -> tuple[float, np.ndarray]:

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from .model import BlockModel, simple_graph
-from ..estimator import draw_seed
-from ..graph import Graph
+from ..estimators.base import draw_seed
+from ..graphs.graph import Graph
 
 # %% ../../nbs/101_generators.ipynb #05ec0718
 def sample_contextual(

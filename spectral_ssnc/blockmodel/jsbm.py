@@ -14,8 +14,8 @@ from scipy import sparse
 from .detectability import critical_noise, signal_to_noise
 from .messages import FLOOR
 from .model import BlockModel
-from ..estimator import draw_seed
-from ..saving import storable
+from ..estimators.base import draw_seed
+from ..io.saving import storable
 
 # %% ../../nbs/109_density_evolution.ipynb #f7239aca
 def _hear(pools: np.ndarray, factor: np.ndarray, rates: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -17,11 +17,11 @@ from .messages import FactorGraph, factor_graph
 from .model import planted_affinity
 from .propagation import Beliefs, Engine, check_size, make_engine, settle, start, sweeper
 from .sweeps import MANY
-from ..estimator import draw_seed
-from ..graph import Graph
-from ..labels import Labels, read_labels
-from ..products import Device
-from ..signatures import shuffled_nodes
+from ..estimators.base import draw_seed
+from ..estimators.labels import Labels, read_labels
+from ..graphs.graph import Graph
+from ..graphs.signatures import shuffled_nodes
+from ..numerics.devices import Device
 
 # %% ../../nbs/110_learning.ipynb #a9428c51
 def _rates(counts: np.ndarray, first: np.ndarray, second: np.ndarray, size: int, planted: bool) -> np.ndarray:

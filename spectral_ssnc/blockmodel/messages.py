@@ -15,9 +15,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from ..graph import Graph
-from ..inputs import Features, compact_csr
-from ..matrices import oriented
+from ..graphs.graph import Graph
+from ..graphs.inputs import Features, compact_csr
+from ..graphs.matrices import oriented
 
 # %% ../../nbs/102_messages.ipynb #2706a9df
 def binary_features(features: Features) -> sparse.csr_array | None:

@@ -13,10 +13,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from ..estimator import draw_seed
-from ..graph import Graph
-from ..memory import require_memory
-from ..saving import storable
+from ..estimators.base import draw_seed
+from ..graphs.graph import Graph
+from ..io.saving import storable
+from ..numerics.memory import require_memory
 
 # %% ../../nbs/100_block_model.ipynb #c29a409c
 def planted_affinity(shares: np.ndarray, degree: float, noise: float) -> np.ndarray:

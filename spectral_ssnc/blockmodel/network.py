@@ -17,9 +17,9 @@ from torch import Tensor, nn
 from .layers import CompiledLayer, Layer, TensorLayer
 from .messages import FactorGraph, couplings, factor_graph, unit_fields
 from .model import BlockModel, planted_affinity
-from ..graph import Graph
-from ..inputs import from_tensor
-from ..safety import printable
+from ..graphs.graph import Graph
+from ..graphs.inputs import from_tensor
+from ..io.safety import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

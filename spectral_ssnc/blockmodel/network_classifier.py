@@ -19,13 +19,14 @@ from .model import BlockModel, planted_affinity
 from .network import Unrolled, soft_fields
 from .priors import FeaturePrior
 from .sweeps import MANY
-from ..estimator import GraphClassifier, Job, draw_seed
-from ..graph import Graph
-from ..labels import Labels, hidden_folds, shuffle_labels
-from ..matrices import check_choice
-from ..products import Device, choose_device
-from ..saving import storable
-from ..training import calibrate, choose, minimise
+from ..estimators.base import GraphClassifier, Job, draw_seed
+from ..estimators.folds import Folds, shuffle_labels
+from ..estimators.labels import Labels
+from ..graphs.graph import Graph
+from ..graphs.matrices import check_choice
+from ..io.saving import storable
+from ..numerics.devices import Device, choose_device
+from ..numerics.training import calibrate, choose, minimise
 
 # %% ../../nbs/115_bpgcn_classifier.ipynb #54de1f61
 @storable
@@ -224,7 +225,7 @@ class BPGCNClassifier(GraphClassifier):
             raise ValueError(f"depth={self.depth!r} must be a whole number from 1, or 'auto'.")
         labels = shuffle_labels(graph, labels, seed := draw_seed(self.random_state))
         hidden, prior, device = (
-            hidden_folds(labels.codes, 1000 if len(labels.classes) < MANY else 1),
+            Folds.for_search(labels.codes, 1000 if len(labels.classes) < MANY else 1).held_out,
             None,
             choose_device(self.device),
         )

@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from sklearn.base import clone
 
-from ..features import BIAS, FeatureEncoder
-from ..graph import Graph
-from ..labels import Labels
-from ..products import as_operand, multiply
-from ..saving import storable
-from ..training import calibrate, fit_logistic
+from ..estimators.features import BIAS, FeatureEncoder
+from ..estimators.labels import Labels
+from ..graphs.graph import Graph
+from ..io.saving import storable
+from ..numerics.products import as_operand, multiply
+from ..numerics.training import calibrate, fit_logistic
 
 # %% ../../nbs/111_priors.ipynb #190222f6
 def _logistic(features: Any, labels: Labels, hidden: np.ndarray, device: torch.device) -> np.ndarray:

@@ -21,12 +21,12 @@ from .engine import CompiledEngine, Sweep
 from .lanes import padded
 from .messages import FactorGraph, couplings, factor_graph, link_terms, sweep, unit_fields
 from .model import BlockModel
-from ..estimator import draw_seed
-from ..graph import Graph
-from ..inputs import from_tensor
-from ..labels import Labels, drop_unknown, labels_by_position
-from ..memory import require_memory
-from ..products import Device, choose_device
+from ..estimators.base import draw_seed
+from ..estimators.labels import Labels, drop_unknown, labels_by_position
+from ..graphs.graph import Graph
+from ..graphs.inputs import from_tensor
+from ..numerics.devices import Device, choose_device
+from ..numerics.memory import require_memory
 
 # %% ../../nbs/107_propagation.ipynb #68a19b4e
 class TensorEngine:

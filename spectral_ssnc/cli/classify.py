@@ -27,10 +27,10 @@ from spectral_ssnc.cli.console import (
     some,
     working,
 )
-from ..safety import printable
+from ..io.safety import printable
 
 if TYPE_CHECKING:
-    from spectral_ssnc.graph import Graph
+    from spectral_ssnc.graphs.graph import Graph
     from spectral_ssnc.report.assessment import Assessment
 
 # %% ../../nbs/421_classify.ipynb #39b3c917
@@ -117,8 +117,8 @@ def predict(
 ) -> None:
     """Label a graph that has grown, with a saved model."""
     _check_outputs(output, format, [], [model, *input_files(edges, nodes, options)])
-    from spectral_ssnc.graph import Graph
-    from spectral_ssnc.inputs import find_ids
+    from spectral_ssnc.graphs.graph import Graph
+    from spectral_ssnc.graphs.inputs import find_ids
     from spectral_ssnc.io.loading import load
 
     kinds = (fitted := load(model, device)).feature_kinds_

@@ -16,7 +16,7 @@ import typer
 
 from .classify import classify
 from .console import Seed, mistakes, say, working
-from ..safety import replacing
+from ..io.safety import replacing
 
 # %% ../../nbs/423_generate.ipynb #a31b0122
 def _new_files(folder: Path, *names: str) -> list[Path]:
@@ -53,7 +53,7 @@ def generate(
 
         from spectral_ssnc.blockmodel.jsbm import JSBM
         from spectral_ssnc.io.writing import write_table
-        from spectral_ssnc.memory import require_memory
+        from spectral_ssnc.numerics.memory import require_memory
 
         model = JSBM.planted(nodes, features, classes, **rates)
         require_memory(

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..estimators.labels import read_labels
 from .splits import Split
-from ..graph import Graph
-from ..labels import read_labels
-from ..signatures import hash_rows
+from ..graphs.graph import Graph
+from ..graphs.signatures import hash_rows
 
 # %% ../../nbs/503_audit.ipynb #cdcf1333
 def duplicate_nodes(graph: Graph, split: Split) -> pd.Series:

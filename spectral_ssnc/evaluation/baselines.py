@@ -17,15 +17,17 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch_geometric import nn as layers
 
-from ..estimator import GraphClassifier, draw_seed
+from ..estimators.base import GraphClassifier, draw_seed
+from ..estimators.features import FeatureEncoder
+from ..estimators.folds import Folds, shuffle_labels
+from ..estimators.labels import Labels, read_labels
 from .splits import Split
-from ..features import FeatureEncoder
-from ..graph import Graph
-from ..labels import Labels, hidden_folds, read_labels, shuffle_labels
-from ..matrices import check_choice, graph_matrix, oriented
-from ..products import Device, SparseMatrix, choose_device
-from ..signatures import shuffled_nodes
-from ..training import calibrate
+from ..graphs.graph import Graph
+from ..graphs.matrices import check_choice, graph_matrix, oriented
+from ..graphs.signatures import shuffled_nodes
+from ..numerics.devices import Device, choose_device
+from ..numerics.products import SparseMatrix
+from ..numerics.training import calibrate
 
 # %% ../../nbs/502_baselines.ipynb #066876c5
 def _propagate(self: Any, matrix: SparseMatrix, x: Tensor, **_: Any) -> Tensor:
@@ -203,7 +205,7 @@ class GraphNetworkClassifier(GraphClassifier):
         self.encoder_ = FeatureEncoder().fit(graph, labels.per_node(len(graph)) + 1)
         inputs, hidden = (
             NetworkInputs(graph, labels, self.encoder_, choose_device(self.device)),
-            hidden_folds(labels.codes, 1).sum(axis=1) > 0,
+            Folds.for_search(labels.codes, 1).held_out.sum(axis=1) > 0,
         )
         train = partial(_train, partial(_Network, self.kind), inputs, labels, seed=seed)
         runs = {

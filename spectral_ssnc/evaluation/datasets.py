@@ -17,9 +17,9 @@ import numpy as np
 from scipy import sparse
 
 from .splits import Split, Splits, balanced_splits, stratified_splits
-from ..graph import Graph
-from ..inputs import pyg_parts
-from ..matrices import check_choice
+from ..graphs.graph import Graph
+from ..graphs.inputs import pyg_parts
+from ..graphs.matrices import check_choice
 
 # %% ../../nbs/501_datasets.ipynb #944dafc9
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..estimator import draw_seed
-from ..labels import drop_unknown
+from ..estimators.base import draw_seed
+from ..estimators.labels import drop_unknown
 
 # %% ../../nbs/500_splits.ipynb #e2cfd627
 class Split(NamedTuple):

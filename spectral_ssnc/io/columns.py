@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..inputs import end_columns, usual_column
+from ..graphs.inputs import end_columns, usual_column
 from .numbering import number_ids
 from .tables import Cells
 from .values import NUMBER, column_values, first_true, without_blanks

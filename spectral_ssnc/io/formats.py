@@ -22,9 +22,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from .safety import File
 from .tables import Cells, parse_cells, read_bytes, read_cells, read_text
-from ..memory import require_memory
-from ..safety import File
+from ..numerics.memory import require_memory
 
 # %% ../../nbs/401_formats.ipynb #3a6041f4
 def format_of(file: File) -> str:

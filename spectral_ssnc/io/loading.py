@@ -9,10 +9,10 @@ __all__ = ['load']
 import spectral_ssnc.auto.classifier
 import spectral_ssnc.blockmodel.network_classifier
 import spectral_ssnc.spectral.classifier  # noqa: F401
-from ..estimator import GraphClassifier
-from ..products import Device
-from ..safety import File
-from ..saving import read_model
+from ..estimators.base import GraphClassifier
+from .safety import File
+from .saving import read_model
+from ..numerics.devices import Device
 
 # %% ../../nbs/408_loading.ipynb #c2f2276a
 def load(file: File, device: Device = None) -> GraphClassifier:

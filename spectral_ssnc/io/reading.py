@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..graph import Graph
-from ..inputs import numbered_parts
+from ..graphs.graph import Graph
+from ..graphs.inputs import numbered_parts
 from .checks import check_labels, check_rounding, check_spelling
 from .columns import Column, edge_table, find_column, id_column, is_name, node_table, with_node_header
 from .formats import GRAPH_FORMATS, format_of, read_table
+from .safety import File
 from .tables import Cells
-from ..safety import File
 
 # %% ../../nbs/406_reading.ipynb #aef0afb5
 @dataclass

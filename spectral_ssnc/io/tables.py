@@ -24,8 +24,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..memory import require_memory
-from ..safety import File
+from .safety import File
+from ..numerics.memory import require_memory
 
 # %% ../../nbs/400_tables.ipynb #e558cd54
 def _records(text: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:

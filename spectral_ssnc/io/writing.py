@@ -20,14 +20,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from ..estimator import GraphClassifier
-from ..graph import Graph
-from ..inputs import find_ids
+from ..estimators.base import GraphClassifier
+from ..graphs.graph import Graph
+from ..graphs.inputs import find_ids
+from ..graphs.matrices import check_choice
 from .formats import format_of
+from .safety import File, check_writable, replacing
 from .tables import FORMULA
 from .values import NUMBER
-from ..matrices import check_choice
-from ..safety import File, check_writable, replacing
 
 # %% ../../nbs/407_writing.ipynb #4f4f42f9
 def prediction_table(model: GraphClassifier, graph: Graph) -> pd.DataFrame:

@@ -19,12 +19,12 @@ from ..auto.chain import Shuffled, shuffle
 from ..auto.classifier import NodeClassifier
 from ..auto.embeddings import FEATURES
 from ..auto.grading import accuracy_interval, class_report, held_out_accuracy, sampling_doubt
-from ..estimator import GraphClassifier, cross_fit
-from ..features import FeatureEncoder, feature_kinds
-from ..graph import Graph
-from ..labels import Labels
-from ..matrices import oriented
-from ..signatures import fingerprint
+from ..estimators.base import GraphClassifier, cross_fit
+from ..estimators.features import FeatureEncoder, feature_kinds
+from ..estimators.labels import Labels
+from ..graphs.graph import Graph
+from ..graphs.matrices import oriented
+from ..graphs.signatures import fingerprint
 
 # %% ../../nbs/410_assessment.ipynb #ed4dd80e
 def giveaway_columns(features: Any, labels: Labels) -> list[Any]:

@@ -16,9 +16,9 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ..io.safety import File, printable, replacing
 from .assessment import Assessment, summary
 from .plots import plot_calibration, plot_class_links, plot_confusion, plot_graph, plot_sources
-from ..safety import File, printable, replacing
 from ..style import STYLE
 
 # %% ../../nbs/412_report.ipynb #66247978

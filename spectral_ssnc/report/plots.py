@@ -17,9 +17,9 @@ from scipy import sparse
 from sklearn.metrics import confusion_matrix
 
 from ..blockmodel.network import plot_affinity
-from ..matrices import oriented
+from ..graphs.matrices import oriented
+from ..io.safety import printable
 from .assessment import Assessment
-from ..safety import printable
 from ..style import PALETTE, axes_or_new
 
 # %% ../../nbs/411_plots.ipynb #c6713bcd

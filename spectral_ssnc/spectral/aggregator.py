@@ -15,10 +15,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..graph import Graph
-from ..matrices import check_choice, graph_matrix, is_symmetric, spectral_interval
-from ..products import Device, choose_device
-from ..signatures import shuffled_nodes
+from ..graphs.graph import Graph
+from ..graphs.matrices import check_choice, graph_matrix, is_symmetric, spectral_interval
+from ..graphs.signatures import shuffled_nodes
+from ..numerics.devices import Device, choose_device
 from .bases import Basis, Chebyshev, PolynomialFilter, Spectrum
 from .decomposition import Components, decompose, decompose_randomised
 from .kernels import PENALTIES, KernelFilter, KernelMatrix, filter_penalty

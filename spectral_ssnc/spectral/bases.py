@@ -16,8 +16,8 @@ from numpy.polynomial.chebyshev import chebpts1, chebval, chebvander
 from scipy import sparse
 from torch import Tensor, nn
 
-from ..products import Operand, SparseMatrix, multiply, product_cost
-from ..saving import storable
+from ..io.saving import storable
+from ..numerics.products import Operand, SparseMatrix, multiply, product_cost
 from .decomposition import Components
 from .kernels import KernelFilter
 

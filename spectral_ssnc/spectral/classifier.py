@@ -17,19 +17,21 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..estimator import GraphClassifier, Job, draw_seed
-from ..features import BIAS, FeatureEncoder
-from ..graph import Graph
-from ..labels import Labels, hidden_folds, leading, shuffle_labels
-from ..matrices import DIRECTIONS, MATRICES, check_choice, is_symmetric
-from ..products import Device, as_operand, choose_device, multiply
-from ..signatures import fingerprint
+from ..estimators.base import GraphClassifier, Job, draw_seed
+from ..estimators.features import BIAS, FeatureEncoder
+from ..estimators.folds import Folds, leading, shuffle_labels
+from ..estimators.labels import Labels
+from ..graphs.graph import Graph
+from ..graphs.matrices import DIRECTIONS, MATRICES, check_choice, is_symmetric
+from ..graphs.signatures import fingerprint
+from ..numerics.devices import Device, choose_device
+from ..numerics.products import as_operand, multiply
+from ..numerics.training import calibrate, choose
 from .aggregator import SMALL, choose_form, make_basis
 from .bases import TABLE_LIMIT
 from .fitting import Problem, Setting
 from .kernels import KERNELS, PENALTIES
 from .protocol import batches
-from ..training import calibrate, choose
 
 # %% ../../nbs/206_kernel_classifier.ipynb #1525a4d0
 def held_out_logits(problem: Problem, settings: Sequence[Setting], hidden: Tensor, passes: int) -> Tensor:
@@ -104,7 +106,7 @@ def _is_costly(problem: Problem, setting: Setting) -> bool:
 def search(problem: Problem, fixed: dict[str, Any]) -> tuple[Setting, float, pd.DataFrame]:
     """The chosen setting, the sharpness that calibrates it, and a table of all that was tried."""
     graph, best, sharpness, tried = problem.graph, _settle(START, fixed, problem.graph), 1.0, []
-    hidden = torch.tensor(hidden_folds(problem.codes.cpu().numpy()), device=problem.device)
+    hidden = torch.tensor(Folds.for_search(problem.codes.cpu().numpy()).held_out, device=problem.device)
     codes, thin = problem.codes[hidden.any(dim=1)], _is_costly(problem, best)
     for number, (changes, passes) in enumerate(_rounds(graph, problem.n_classes, thin) if len(codes) > 1 else (), 1):
         settings = list(dict.fromkeys(_settle(replace(best, **change), fixed, graph) for change in [{}, *changes]))

@@ -15,8 +15,8 @@ from scipy.linalg import helmert
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from ..memory import require_memory
-from ..products import SparseMatrix
+from ..numerics.memory import require_memory
+from ..numerics.products import SparseMatrix
 
 # %% ../../nbs/201_decomposition.ipynb #38e7e2fd
 class Components(NamedTuple):

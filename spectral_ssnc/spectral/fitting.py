@@ -14,13 +14,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..graph import Graph
-from ..labels import Labels
-from ..products import Operand, multiply
+from ..estimators.labels import Labels
+from ..graphs.graph import Graph
+from ..numerics.products import Operand, multiply
+from ..numerics.training import Objective, cross_entropies, minimise
 from .aggregator import make_basis
 from .bases import Basis, Design, PolynomialFilter
 from .kernels import KernelBatch, KernelFilter, filter_penalty
-from ..training import Objective, cross_entropies, minimise
 
 # %% ../../nbs/205_fitting.ipynb #87e7822f
 @dataclass(frozen=True)

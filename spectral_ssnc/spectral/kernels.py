@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..matrices import check_choice
-from ..saving import storable
+from ..graphs.matrices import check_choice
+from ..io.saving import storable
 
 # %% ../../nbs/200_kernels.ipynb #fbb5bbc2
 KERNELS = ("identity", "linear", "compact_sobolev", "sobolev", "gaussian")

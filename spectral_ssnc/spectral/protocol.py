@@ -17,16 +17,17 @@ import torch
 from sklearn.utils.validation import check_memory
 from torch import Tensor
 
-from ..estimator import draw_seed
-from ..features import side_by_side
-from ..graph import Graph
-from ..labels import read_labels
-from ..matrices import check_choice, graph_matrix
-from ..products import Device, Operand, SparseMatrix, as_operand, choose_device, multiply
+from ..estimators.base import draw_seed
+from ..estimators.features import side_by_side
+from ..estimators.labels import read_labels
+from ..graphs.graph import Graph
+from ..graphs.matrices import check_choice, graph_matrix
+from ..numerics.devices import Device, choose_device
+from ..numerics.products import Operand, SparseMatrix, as_operand, multiply
+from ..numerics.training import train_adam
 from .bases import Spectrum
 from .decomposition import Components, decompose, truncate
 from .kernels import KERNELS, PENALTIES, KernelBatch
-from ..training import train_adam
 
 # %% ../../nbs/204_protocol.ipynb #bf26a3fb
 MODELS = ("kernel", "linear", "aggregated_linear", "mlp2")
