@@ -462,6 +462,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                                            'spectral_ssnc/blockmodel/propagation.py'),
                                                       'spectral_ssnc.blockmodel.propagation.class_numbers': ( 'propagation.html#class_numbers',
                                                                                                               'spectral_ssnc/blockmodel/propagation.py'),
+                                                      'spectral_ssnc.blockmodel.propagation.cross_fitted_marginals': ( 'propagation.html#cross_fitted_marginals',
+                                                                                                                       'spectral_ssnc/blockmodel/propagation.py'),
                                                       'spectral_ssnc.blockmodel.propagation.engine_bytes': ( 'propagation.html#engine_bytes',
                                                                                                              'spectral_ssnc/blockmodel/propagation.py'),
                                                       'spectral_ssnc.blockmodel.propagation.make_engine': ( 'propagation.html#make_engine',

@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['MOST_CLASSES', 'Engine', 'TensorEngine', 'engine_bytes', 'check_size', 'make_engine', 'Beliefs', 'start', 'sweeper',
-           'settle', 'class_numbers', 'structure_for', 'belief_propagation', 'overlap']
+           'settle', 'cross_fitted_marginals', 'class_numbers', 'structure_for', 'belief_propagation', 'overlap']
 
 # %% ../../nbs/107_propagation.ipynb #00c19baa
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -137,7 +137,11 @@ def _shares(model: BlockModel) -> np.ndarray:
 
 
 def start(
-    engine: Engine, model: BlockModel, labels: Labels | None, prior: np.ndarray | None, rng: np.random.Generator
+    engine: Engine,
+    model: BlockModel,
+    labels: Labels | None,
+    prior: np.ndarray | None,
+    rng: np.random.Generator | None = None,
 ) -> None:
     """Pin the labels, and start every other variable from its prior."""
     (n, m), (q, groups), shares = (
@@ -150,7 +154,7 @@ def start(
     if labels is not None:
         evidence[labels.positions] = np.eye(evidence.shape[1], dtype=np.float32)[labels.codes]
     marginals = evidence * shares.repeat((n, m), axis=0)
-    if labels is None and prior is None:
+    if labels is None and prior is None and rng is not None:
         marginals *= 0.85 + 0.3 * rng.random(marginals.shape, np.float32)
     marginals /= np.einsum("va->v", marginals)[:, None]
     engine.start(evidence, marginals)
@@ -180,6 +184,40 @@ def settle(
     nodes, features = marginals[:n, : model.n_classes], marginals[n:, : len(model.group_shares)]
     converged = bool(min(changes[-1], last.change) <= tolerance)
     return Beliefs(nodes, features, converged, np.array([*changes[1:], last.change]), float(last.log_z))
+
+# %% ../../nbs/107_propagation.ipynb #6f7f8c0d
+def cross_fitted_marginals(
+    engine: Engine,
+    model: BlockModel,
+    labels: Labels,
+    train: np.ndarray,
+    priors: Sequence[np.ndarray | None],
+    max_sweeps: int,
+    tolerance: float,
+) -> np.ndarray:
+    """The marginals of every node, from one run of belief propagation for each subset of the labels.
+
+    Parameters
+    ----------
+    engine : Engine
+    model : JSBM
+    labels : Labels
+    train : bool array of shape (labels, models)
+        The labels that each run pins, such as `Folds.train`.
+    priors : one array of shape (nodes, classes), or None, for each run
+    max_sweeps : int
+    tolerance : float
+        A run stops when no marginal moves by more than this in a sweep.
+
+    Returns
+    -------
+    array of shape (nodes, models, classes)
+    """
+    marginals = np.empty((engine.structure.sizes[0], train.shape[1], model.n_classes), np.float32)
+    for run, (is_pinned, prior) in enumerate(zip(train.T, priors, strict=True)):
+        start(engine, model, labels.take(is_pinned), prior)
+        marginals[:, run] = settle(engine, model, max_sweeps, tolerance).marginals
+    return marginals
 
 # %% ../../nbs/107_propagation.ipynb #a95343c5
 def class_numbers(graph: Graph, labels: Any, n_classes: int) -> Labels | None:
