@@ -14,9 +14,9 @@ from synthetic import HETEROPHILOUS, PUBLISHED, named, percent, planted, task
 from torch import Tensor
 
 import spectral_ssnc as ssnc
+from spectral_ssnc.blockmodel.engine import TensorEngine
 from spectral_ssnc.blockmodel.messages import couplings, sweep, unit_fields
 from spectral_ssnc.blockmodel.propagation import (
-    TensorEngine,
     class_numbers,
     make_engine,
     settle,

@@ -13,7 +13,7 @@ from synthetic import HETEROPHILOUS, PUBLISHED, named, percent, planted, task
 
 import spectral_ssnc as ssnc
 from spectral_ssnc import evaluation
-from spectral_ssnc.blockmodel.layers import TensorLayer
+from spectral_ssnc.blockmodel.engine import TensorEngine
 from spectral_ssnc.numerics.devices import choose_device
 
 ESTIMATORS = {"BP-GCN": ssnc.BPGCNClassifier} | {
@@ -76,8 +76,9 @@ def speed() -> Rows:
     for n, epochs in ((10**4, 20), (10**5, 3)):
         graph, y, _ = task(planted((4, 4, 0.1, 0.2), n), 0)
         ours, plain = (ssnc.BPGCN(graph, 5, depth=10, field=True).to(choose_device(None)) for _ in range(2))
-        layer = TensorLayer(plain.unrolled.structure, plain.link_rates.detach())
-        layer.recompute, plain.unrolled.layer = False, lambda like, layer=layer: layer
+        engine = TensorEngine(plain.unrolled.structure, plain.link_rates.device)
+        engine.recompute = False
+        plain.unrolled.engine = lambda device, dtype, engine=engine: engine
         times = np.median([[epoch_seconds(network, y, epochs) for network in (ours, plain)] for _ in range(5)], axis=0)
         rows.append({"nodes": n, "ms per epoch": 1e3 * times[0], "plain": 1e3 * times[1], "ratio": times[1] / times[0]})
     return rows

@@ -2,7 +2,6 @@
 
 from itertools import product
 
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,8 +12,8 @@ from scipy import sparse
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.blockmodel import propagation
+from spectral_ssnc.blockmodel.engine import TensorEngine
 from spectral_ssnc.blockmodel.propagation import (
-    TensorEngine,
     class_numbers,
     make_engine,
     settle,
@@ -104,23 +103,6 @@ def test_free_energy_of_ignorance(propagate):
     c1, c2 = graph.adjacency.nnz / 20_000, graph.features.nnz / 20_000
     beliefs = propagate(graph, planted(20_000, 2, c1, c2, 0.7, 0.8))
     assert beliefs.free_energy == pytest.approx(c1 / 2 * (1 - np.log(c1)) + c2 * (1 - np.log(c2)), abs=1e-4)
-
-
-def test_threads_give_the_same_bits():
-    graph, _ = (model := planted(60_000, e1=0.3, e2=0.45)).sample(0)
-    runs = [ssnc.belief_propagation(graph, model, max_sweeps=25, device="cpu") for _ in range(4)]
-    assert all(
-        np.array_equal(run.marginals, runs[0].marginals) and run.free_energy == runs[0].free_energy for run in runs
-    )
-    assert not runs[0].converged and runs[0].n_sweeps == 25
-    threads = numba.get_num_threads()
-    numba.set_num_threads(1)
-    try:
-        np.testing.assert_allclose(
-            ssnc.belief_propagation(graph, model, max_sweeps=25, device="cpu").marginals, runs[0].marginals, atol=1e-3
-        )
-    finally:
-        numba.set_num_threads(threads)
 
 
 @pytest.mark.parametrize(("setting", "published"), [((4, 4, 1.0, 0.1), 0.786), ((10, 10, 0.4, 0.3), 0.740)])

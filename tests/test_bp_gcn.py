@@ -5,7 +5,7 @@ from sklearn.neural_network import MLPClassifier
 
 import spectral_ssnc as ssnc
 from spectral_ssnc import evaluation
-from spectral_ssnc.blockmodel.layers import TensorLayer
+from spectral_ssnc.blockmodel.engine import TensorEngine
 
 
 def sample(n=300, q=3, e1=0.2, seed=0):
@@ -45,8 +45,9 @@ def test_fast_forms_have_the_gradients_of_plain_autograd(form, options):
     prior = torch.rand(1500, 3, generator=torch.Generator().manual_seed(0)).softmax(dim=1)
     fast, plain = (ssnc.BPGCN(graph, 3, depth=4, edge_noise=0.4, **options) for _ in range(2))
     if form == "recomputed":
-        layer = TensorLayer(fast.unrolled.structure, fast.link_rates.detach())
-        layer.recompute, fast.unrolled.layer = True, lambda like: layer
+        engine = TensorEngine(fast.unrolled.structure, torch.device("cpu"))
+        engine.recompute = True
+        fast.unrolled.engine = lambda device, dtype: engine
     fast = fast.cuda() if form == "cuda" else fast
     for found, expected in zip(
         *(output_and_gradients(network, labels, prior) for network in (fast, plain.double())), strict=True

@@ -46,6 +46,11 @@ class FactorGraph(NamedTuple):
     def sizes(self) -> tuple[int, int]:
         return self.words.shape
 
+    @property
+    def has_common_weights(self) -> bool:
+        """Whether all nodes count alike in the field, and all features too."""
+        return not self.degree_corrected
+
     def groups(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """The two ends of the links: edges, or one-way arcs and reciprocal pairs; then features."""
         links = [sparse.triu(self.arcs, 1)]

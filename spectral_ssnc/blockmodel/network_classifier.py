@@ -15,8 +15,9 @@ import torch
 from torch import Tensor
 
 from .classifier import Variant, feature_uses, search_bytes, search_variants, variant_structure
+from .layers import Unrolled
 from .model import BlockModel, planted_affinity
-from .network import Unrolled, soft_fields
+from .network import soft_fields
 from .priors import FeaturePrior
 from .sweeps import MANY
 from ..estimators.base import GraphClassifier, Job, draw_seed

@@ -17,7 +17,6 @@ from contextlib import closing
 from itertools import product
 from typing import Any
 
-import numba
 import numpy as np
 import pandas as pd
 import torch
@@ -43,17 +42,16 @@ def _as_json(value: Any) -> str:
 
 def _run_once(run: Callable[..., Any], key: str, settings: dict[str, Any]) -> tuple[str, str]:
     with _ONE_AT_A_TIME, torch.random.fork_rng([]):
-        threads, numba_threads, state = torch.get_num_threads(), numba.get_num_threads(), np.random.get_state()  # noqa: NPY002
+        threads = torch.get_num_threads()
+        state = np.random.get_state()  # noqa: NPY002
         try:
             torch.set_num_threads(1)
-            numba.set_num_threads(1)
             torch.manual_seed(seed := zlib.crc32(_as_json(sorted(settings.items())).encode()))
             np.random.seed(seed)  # noqa: NPY002
             with threadpool_limits(1):
                 begun, result = time.perf_counter(), run(**settings)
         finally:
             torch.set_num_threads(threads)
-            numba.set_num_threads(numba_threads)
             np.random.set_state(state)  # noqa: NPY002
     rows = [result] if isinstance(result, Mapping) else result
     if isinstance(result, pd.DataFrame):
