@@ -375,7 +375,7 @@ class CompiledEngine(Engine):
     def unroll(self, log_prior: Tensor, first: Tensor, factors: Tensor, rates: Tensor | None, depth: int) -> Tensor:
         arrangement = self._simultaneous
         q = first.shape[1]
-        order = torch.from_numpy(arrangement.order)
+        order = torch.from_numpy(arrangement.order).long()
         log_prior = torch.nn.functional.pad(log_prior.index_select(0, order), (0, padded(q) - q), value=-torch.inf)
         evidence = log_prior.detach().softmax(dim=1).numpy()
         marginals = first.index_select(0, order)

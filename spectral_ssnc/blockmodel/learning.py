@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .engine import Sweep
+from .engine import Engine, Sweep
 from .jsbm import JSBM
 from .messages import FactorGraph, factor_graph
 from .model import planted_affinity
-from .propagation import Beliefs, Engine, check_size, make_engine, settle, start, sweeper
+from .propagation import Beliefs, device_for, make_engine, settle, start, sweeper
 from .sweeps import MANY
 from ..estimators.base import draw_seed
 from ..estimators.labels import Labels, read_labels
 from ..graphs.graph import Graph
 from ..graphs.signatures import shuffled_nodes
-from ..numerics.devices import Device
+from ..numerics.devices import Device, own_settings
 
 # %% ../../nbs/110_learning.ipynb #a9428c51
 def _rates(counts: np.ndarray, first: np.ndarray, second: np.ndarray, size: int, planted: bool) -> np.ndarray:
@@ -119,6 +119,7 @@ class Learned(NamedTuple):
     beliefs: Beliefs
 
 
+@own_settings()
 def learn_jsbm(
     graph: Graph,
     labels: Any = None,
@@ -140,11 +141,9 @@ def learn_jsbm(
     q = n_classes if known is None else len(known.classes)
     if q is None or not 2 <= q <= len(graph) or n_classes not in (None, q) or (n_groups is not None and n_groups < 1):
         raise ValueError("Give labels, or n_classes from 2 to the number of nodes; n_groups must be at least 1.")
-    structure, rng = (
-        factor_graph(graph, graph.features if features else None, directed, degree_corrected),
-        np.random.default_rng(seed),
-    )
-    check_size(structure, max(q, n_groups or q))
+    structure = factor_graph(graph, graph.features if features else None, directed, degree_corrected)
+    device = device_for(structure, max(q, n_groups or q), device)
+    rng = np.random.default_rng(seed)
     engine = make_engine(structure, device, rng, shuffled_nodes(graph, seed))
     model, noise = learn(engine, first_guesses(structure, q, n_groups or q, known, rng), known, None, rng)
     start(engine, model, known, None, np.random.default_rng(noise))

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..estimators.base import draw_seed
 from ..estimators.labels import drop_unknown
+from ..graphs.inputs import from_tensor
 
 # %% ../../nbs/500_splits.ipynb #e2cfd627
 class Split(NamedTuple):
@@ -46,7 +47,7 @@ class Splits(list[Split]):
 
 # %% ../../nbs/500_splits.ipynb #ce00a360
 def _draw(labels: Any, n_splits: int, random_state: Any, cut: Callable[..., Split]) -> Splits:
-    known = drop_unknown(pd.Series(labels).reset_index(drop=True))
+    known = drop_unknown(pd.Series(from_tensor(labels)).reset_index(drop=True))
     members = [group.index.to_numpy() for _, group in known.groupby(known)]
     rng = np.random.default_rng(draw_seed(random_state))
     splits = (cut([rng.permutation(nodes) for nodes in members], rng) for _ in range(n_splits))
