@@ -156,6 +156,7 @@ def cross_fitted_marginals(
     priors: Sequence[np.ndarray | None],
     max_sweeps: int,
     tolerance: float,
+    field: bool = True,
 ) -> np.ndarray:
     """The marginals of every node, from one run of belief propagation for each subset of the labels.
 
@@ -170,6 +171,8 @@ def cross_fitted_marginals(
     max_sweeps : int
     tolerance : float
         A run stops when no marginal moves by more than this in a sweep.
+    field : bool
+        Whether absent links act.
 
     Returns
     -------
@@ -178,7 +181,7 @@ def cross_fitted_marginals(
     marginals = np.empty((engine.structure.sizes[0], train.shape[1], model.n_classes), np.float32)
     for run, (is_pinned, prior) in enumerate(zip(train.T, priors, strict=True)):
         start(engine, model, labels.take(is_pinned), prior)
-        marginals[:, run] = settle(engine, model, max_sweeps, tolerance).marginals
+        marginals[:, run] = settle(engine, model, max_sweeps, tolerance, field).marginals
     return marginals
 
 # %% ../../nbs/107_propagation.ipynb #a95343c5

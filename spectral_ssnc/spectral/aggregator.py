@@ -17,10 +17,9 @@ from torch import Tensor, nn
 
 from ..graphs.graph import Graph
 from ..graphs.matrices import check_choice, graph_matrix, is_symmetric, spectral_interval
-from ..graphs.signatures import shuffled_nodes
-from ..numerics.devices import Device, choose_device
+from ..numerics.devices import Device, choose_device, own_settings
 from .bases import Basis, Chebyshev, PolynomialFilter, Spectrum
-from .decomposition import Components, decompose, decompose_randomised
+from .decomposition import graph_components, shuffled_rows
 from .kernels import PENALTIES, KernelFilter, KernelMatrix, filter_penalty
 
 if TYPE_CHECKING:
@@ -56,25 +55,21 @@ def make_basis(
     order: int,
     *,
     device: torch.device,
+    rows: np.ndarray | None = None,
     order_free: bool = True,
     dtype: torch.dtype = torch.float32,
 ) -> Basis:
-    """The basis of one of `FORMS`. Decompositions are kept in the graph's cache."""
+    """The basis of one of `FORMS`. `rows` are those of `decompose_randomised`; by default, `shuffled_rows`."""
     symmetric = is_symmetric(graph, direction)
     if form == "chebyshev":
         if not isinstance(order, Integral) or order < 0:
             raise ValueError(f"order={order!r} must be a whole number, not negative. Try 8.")
         values = graph_matrix(graph, matrix, direction)
         return Chebyshev(values, symmetric, spectral_interval(values, matrix, symmetric), order, dtype).to(device)
-
-    def solve() -> Components:
-        values = graph_matrix(graph, matrix, direction)
-        if form == "low_rank" and rank:
-            return decompose_randomised(values, symmetric, rank, shuffled_nodes(graph, seed=0), device)
-        parts = decompose(values, symmetric, rank, device, order_free)
-        return parts._replace(left=parts.left.to(dtype), right=None if parts.right is None else parts.right.to(dtype))
-
-    return Spectrum(graph.cached((matrix, direction, form, rank, order_free, dtype), solve), dtype).to(device)
+    if form == "low_rank" and rows is None:
+        rows = shuffled_rows(graph)
+    parts = graph_components(graph, matrix, direction, rank, device, rows=rows, order_free=order_free, dtype=dtype)
+    return Spectrum(parts, dtype).to(device)
 
 # %% ../../nbs/203_aggregator.ipynb #b595e9e7
 class KernelAggregator(nn.Module):
@@ -100,7 +95,7 @@ class KernelAggregator(nn.Module):
     order_free : bool
         False keeps null singular components and splits repeated values, as the paper does.
     device, dtype
-        As for any module.
+        As for any module: by default, PyTorch's defaults.
     """
 
     def __init__(
@@ -119,28 +114,30 @@ class KernelAggregator(nn.Module):
         rank: int | None = None,
         order: int = 12,
         order_free: bool = True,
-        device: Device = "cpu",
-        dtype: torch.dtype = torch.float32,
+        device: Device = None,
+        dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
-        self.form, self.activation, where = (
-            choose_form(len(graph), form, rank, kernel),
-            activation,
-            choose_device(device),
-        )
-        self.basis = make_basis(
-            graph, matrix, direction, self.form, rank, order, device=where, order_free=order_free, dtype=dtype
-        )
-        self.kernel = KernelMatrix(kernel, bandwidth, self.basis.knots, dtype)
-        widths, n_knots = pairwise([in_features, *hidden, out_features]), len(self.basis.knots)
-        self.linears = nn.ModuleList(nn.Linear(*pair, dtype=dtype) for pair in widths)
-        self.alpha = nn.Parameter(torch.randn(len(self.linears), n_knots, dtype=dtype) / n_knots**0.5)
-        self.to(where)
+        device = choose_device(torch.get_default_device() if device is None else device)
+        dtype = dtype or torch.get_default_dtype()
+        self.form = choose_form(len(graph), form, rank, kernel)
+        self.activation = activation
+        with own_settings():
+            self.basis = make_basis(
+                graph, matrix, direction, self.form, rank, order, device=device, order_free=order_free, dtype=dtype
+            )
+            self.kernel = KernelMatrix(kernel, bandwidth, self.basis.knots, dtype)
+            widths = pairwise([in_features, *hidden, out_features])
+            self.linears = nn.ModuleList(nn.Linear(*pair, dtype=dtype) for pair in widths)
+            n_knots = len(self.basis.knots)
+            self.alpha = nn.Parameter(torch.randn(len(self.linears), n_knots, dtype=dtype) / n_knots**0.5)
+            self.to(device)
 
     def forward(self, features: Tensor) -> Tensor:
         """Logits for every node, from a dense or sparse tensor with one row per node."""
         for depth, (linear, values) in enumerate(zip(self.linears, self.kernel(self.alpha), strict=True)):
-            features = self.basis(values[None], linear(self.activation(features) if depth else features)[:, None])[:, 0]
+            signal = linear(self.activation(features) if depth else features)
+            features = self.basis(values[None], signal[:, None])[:, 0]  # a batch of one model
         return features
 
     def penalty(self, kind: str = "ridge") -> Tensor:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.utils.validation import check_memory
+from joblib import Memory
 from torch import Tensor
 
 from ..estimators.base import draw_seed
@@ -22,11 +22,11 @@ from ..estimators.features import side_by_side
 from ..estimators.labels import read_labels
 from ..graphs.graph import Graph
 from ..graphs.matrices import check_choice, graph_matrix
-from ..numerics.devices import Device, choose_device
+from ..numerics.devices import Device, Seed, choose_device, own_settings
 from ..numerics.products import Operand, SparseMatrix, as_operand, multiply
 from ..numerics.training import train_adam
 from .bases import Spectrum
-from .decomposition import Components, decompose, truncate
+from .decomposition import Components, graph_components, truncate
 from .kernels import KERNELS, PENALTIES, KernelBatch
 
 # %% ../../nbs/204_protocol.ipynb #bf26a3fb
@@ -76,14 +76,9 @@ def trial_grid(**choices: Sequence[Any]) -> list[Trial]:
     return [Trial(**dict(zip(choices, values, strict=True))) for values in product(*choices.values())]
 
 # %% ../../nbs/204_protocol.ipynb #8112a379
-def _components(graph: Graph, trial: Trial, device: torch.device, memory: Any) -> Components:
+def _components(graph: Graph, trial: Trial, device: torch.device, memory: Memory | str | None) -> Components:
     """One decomposition serves every truncation."""
-
-    def solve() -> Components:
-        matrix = graph_matrix(graph, trial.matrix).astype(np.float64 if trial.order_free else np.float32)
-        return check_memory(memory).cache(decompose)(matrix, not graph.directed, None, device, trial.order_free)
-
-    whole = graph.cached(("protocol", trial.matrix, trial.order_free), solve)
+    whole = graph_components(graph, trial.matrix, "out", None, device, order_free=trial.order_free, memory=memory)
     return truncate(whole, max(round((1 - trial.truncation) * len(graph)), 1), trial.order_free)
 
 
@@ -94,12 +89,12 @@ def _batch(
     rows: Tensor,
     n_classes: int,
     generator: torch.Generator,
-    memory: Any,
+    memory: Memory | str | None,
 ) -> tuple[Callable[[], Tensor], list[Tensor]]:
     first, size, device = trials[0], len(trials), rows.device
 
     def uniform(n_inputs: int, n_outputs: int) -> Tensor:
-        draw = 2 * torch.rand(size, n_inputs + 1, n_outputs, generator=generator) - 1
+        draw = 2 * torch.rand(size, n_inputs + 1, n_outputs, generator=generator, dtype=torch.float32) - 1
         return (draw / n_inputs**0.5).to(device).requires_grad_()
 
     weight = uniform(features.shape[1] - 1, first.hidden if first.model == "mlp2" else n_classes)
@@ -119,9 +114,13 @@ def _batch(
     basis = Spectrum(_components(graph, first, device, memory)).to(device)
     kernels = KernelBatch([(trial.kernel, trial.bandwidth) for trial in trials], basis.knots).to(device)
     design, n_knots = basis.restrict(features, rows, n_columns=1), len(basis.knots)
-    alpha = (torch.randn(size, n_knots, generator=generator) / n_knots**0.5).to(device).requires_grad_()
+    alpha = (
+        (torch.randn(size, n_knots, generator=generator, dtype=torch.float32) / n_knots**0.5)
+        .to(device)
+        .requires_grad_()
+    )
     if first.penalty == "hilbert":
-        decay = torch.tensor([[trial.weight_decay] for trial in trials], device=device)
+        decay = torch.tensor([[trial.weight_decay] for trial in trials], dtype=torch.float32, device=device)
         alpha.register_hook(lambda gradient: gradient + decay * (kernels(alpha.detach()) - alpha.detach()))
     return lambda: design.logits(kernels(alpha), weight.transpose(0, 1)), [alpha, weight]
 
@@ -132,6 +131,7 @@ def batches(members: Sequence[Any], entries_each: int, device: torch.device) -> 
     return (members[start : start + size] for start in range(0, len(members), size))
 
 
+@own_settings()
 def run_protocol(
     graph: Graph,
     labels: Any,
@@ -140,8 +140,8 @@ def run_protocol(
     *,
     epochs: int = 1500,
     patience: int = 200,
-    memory: Any = None,
-    random_state: Any = 0,
+    memory: Memory | str | None = None,
+    random_state: Seed = 0,
     device: Device = None,
 ) -> pd.DataFrame:
     """Train each trial on each split. One row per pair, with its best epoch and its accuracies there.
@@ -151,8 +151,12 @@ def run_protocol(
     raw = graph.features.to_numpy(float) if isinstance(graph.features, pd.DataFrame) else graph.features
     if raw is None or np.isnan(raw.sum()):
         raise ValueError("The paper's protocol needs numeric features without gaps. KernelClassifier takes any.")
-    known, where = read_labels(graph, labels), choose_device(device)
-    features, generator = as_operand(side_by_side([raw], 1.0), where), torch.Generator()
+    known = read_labels(graph, labels)
+    n_columns = len(trials) * len(splits) * len(known.classes)
+    decomposition_bytes = 4 * len(graph) ** 2 if any(trial.model == "kernel" for trial in trials) else 0
+    where = choose_device(device, work=raw.size + len(graph) * n_columns, n_bytes=4 * raw.size + decomposition_bytes)
+    features = as_operand(side_by_side([raw], 1.0), where)
+    generator = torch.Generator()
     generator.manual_seed(draw_seed(random_state))
     rows, codes = (torch.tensor(part, device=where) for part in (known.positions, known.codes))
     masks = torch.tensor(
@@ -165,7 +169,8 @@ def run_protocol(
         for batch in batches(pairs, max(features.shape) * width, where):
             members, numbers = zip(*batch, strict=True)
             train, validation, test = masks[list(numbers)].permute(1, 2, 0)
-            rates, decays = torch.tensor([(float(t.learning_rate), t.weight_decay) for t in members], device=where).T
+            choices = [(trial.learning_rate, trial.weight_decay) for trial in members]
+            rates, decays = torch.tensor(choices, dtype=torch.float32, device=where).T
             forward, parameters = _batch(members, graph, features, rows, len(known.classes), generator, memory)
             best = train_adam(
                 forward,
@@ -178,7 +183,8 @@ def run_protocol(
                 epochs=epochs,
                 patience=patience,
             )
-            tested = ((best.logits.argmax(dim=2) == codes[:, None]) & test).sum(dim=0) / test.sum(dim=0)
+            is_right = best.logits.argmax(dim=2) == codes[:, None]
+            tested = (is_right & test).sum(dim=0).float() / test.sum(dim=0)
             for pair, *figures in zip(batch, best.epoch.tolist(), best.accuracy.tolist(), tested.tolist(), strict=True):
                 results[pair] = dict(zip(("epoch", "validation", "test"), figures, strict=True))
     return pd.DataFrame(vars(t) | {"split": s} | results[t, s] for t, s in product(trials, range(len(splits))))
