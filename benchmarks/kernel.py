@@ -26,7 +26,7 @@ from spectral_ssnc.numerics.devices import choose_device
 from spectral_ssnc.numerics.products import Operand, as_operand, multiply
 from spectral_ssnc.numerics.training import calibrate
 from spectral_ssnc.spectral.bases import Basis, Design, Spectrum
-from spectral_ssnc.spectral.classifier import FINAL
+from spectral_ssnc.spectral.classifier import FINAL_FIT
 from spectral_ssnc.spectral.decomposition import Components
 from spectral_ssnc.spectral.fitting import Problem, Setting
 from spectral_ssnc.spectral.kernels import kernel_values
@@ -138,7 +138,8 @@ def plain_score(model: ssnc.KernelClassifier, data: Dataset, split: Split, helpe
             codes = torch.cat([problem.codes[fold] for fold in hidden.T])
             scores[setting, row["passes"]] = float(calibrate(logits, codes)[1].mean())
     best, _ = min(scores, key=scores.__getitem__)
-    fits, basis = problem.fit([best], torch.ones_like(hidden[:, :1]), *FINAL), problem.prepare(best).basis
+    fits = problem.final_fit(best, *FINAL_FIT)
+    basis = problem.prepare(best).basis
     values = torch.tensor(fits.filters[0](basis.knots)).to(fits.weight)
     predicted = basis(values[None], multiply(features, fits.weight))[:, 0].argmax(dim=1).cpu().numpy()
     return 100 * np.mean(labels.classes[predicted[test]] == y[test])

@@ -1,9 +1,11 @@
 import os
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import Phase, settings
+from pretend_gpu import pretend_gpu
 from scipy import sparse
 
 import spectral_ssnc as ssnc
@@ -13,10 +15,20 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+HAS_GPU = torch.cuda.is_available()
+
+
+def pytest_report_header():
+    return f"cuda tests: on {torch.cuda.get_device_name() if HAS_GPU else 'a pretend device'}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    with pretend_gpu() if item.get_closest_marker("cuda") and not HAS_GPU else nullcontext():
+        return (yield)
+
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA device")
     if item.get_closest_marker("data") and not os.environ.get("SSNC_DATA"):
         pytest.skip("needs the benchmark graphs: set SSNC_DATA to their folder")
 

@@ -123,5 +123,6 @@ def test_a_sweep_on_cuda_agrees_with_the_cpu():
         beliefs = ssnc.belief_propagation(graph, model, np.where(np.arange(3000) < 300, y, -1), device=device)
         return {"accuracy": np.mean(beliefs.marginals.argmax(axis=1) == y)}
 
-    table = ssnc.sweep(run, {"device": ["cpu", "cuda"], "noise": [0.1, 0.3]}, n_jobs=2, progress=False)
+    n_jobs = 2 if torch.cuda.device_count() else 1  # a pretend device exists in this process only
+    table = ssnc.sweep(run, {"device": ["cpu", "cuda"], "noise": [0.1, 0.3]}, n_jobs=n_jobs, progress=False)
     assert np.allclose(*table.accuracy.to_numpy().reshape(2, -1), atol=0.005)

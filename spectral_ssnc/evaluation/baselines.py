@@ -76,7 +76,7 @@ class NetworkInputs:
         if not (x := self.features).is_sparse:
             return drop(x)
         return torch.sparse_coo_tensor(
-            x.indices(), drop(x.values()), x.shape, is_coalesced=True, check_invariants=False
+            x.indices(), drop(x.values()), x.shape, device=x.device, is_coalesced=True, check_invariants=False
         )
 
 

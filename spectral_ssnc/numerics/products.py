@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Operand', 'ONEDNN_ABOVE', 'SPARSE_ENTRY_COST', 'SPARSE_ROW_COST', 'SparseMatrix', 'as_operand', 'multiply',
-           'product_cost']
+           'sparse_cost', 'product_cost']
 
 # %% ../../nbs/031_products.ipynb #bc2f1f47
 from collections.abc import Callable
@@ -129,8 +129,13 @@ def multiply(left: Operand, right: Tensor, transpose: bool = False) -> Tensor:
     return product.unflatten(1, trailing)
 
 
+def sparse_cost(n_rows: int, n_entries: int) -> int:
+    """`product_cost` of a sparse matrix of this size."""
+    return SPARSE_ENTRY_COST * (n_entries + SPARSE_ROW_COST * n_rows)
+
+
 def product_cost(matrix: Operand) -> int:
     """Roughly the time to multiply one column by `matrix`, counted in dense multiplications."""
     if isinstance(matrix, SparseMatrix):
-        return SPARSE_ENTRY_COST * (matrix.nnz + SPARSE_ROW_COST * matrix.shape[0])
+        return sparse_cost(matrix.shape[0], matrix.nnz)
     return matrix.numel()

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['COST_PER_ENTRY', 'COPIES_OF_WEIGHTS', 'Change', 'SCREENING_PASSES', 'CONVERGING_PASSES', 'TRUNCATE_UP_TO', 'LOW_RANK',
-           'DECAYS_PER_REACH', 'COSTLY', 'COST_PER_WEIGHT', 'SYMMETRIC_ORDER', 'DIRECTED_ORDER', 'START',
-           'SEARCH_LABELS', 'SEARCH_LABELS_PER_CLASS', 'LEAST_OF_A_CLASS', 'EXPECTED_PASSES', 'FINAL', 'TIE_BREAK',
-           'held_out_logits', 'Chosen', 'search', 'final_fit', 'KernelClassifier']
+           'ORDERS_PER_REACH', 'DECAYS_PER_ORDER', 'COSTLY', 'LONG_RANGE_COST', 'COST_PER_WEIGHT', 'SYMMETRIC_ORDER',
+           'DIRECTED_ORDER', 'START', 'SEARCH_LABELS', 'SEARCH_LABELS_PER_CLASS', 'LEAST_OF_A_CLASS', 'EXPECTED_PASSES',
+           'FINAL_FIT', 'COSTLY_FINAL_FIT', 'TIE_BREAK', 'held_out_logits', 'Chosen', 'search', 'KernelClassifier']
 
 # %% ../../nbs/206_kernel_classifier.ipynb #bff0239c
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ from spectral_ssnc.graphs.matrices import (
 )
 from ..graphs.signatures import fingerprint
 from ..numerics.devices import Device, Seed
-from ..numerics.products import as_operand, multiply
+from ..numerics.products import as_operand, multiply, sparse_cost
 from ..numerics.training import calibrate, choose
 from .aggregator import SMALL, choose_form, make_basis
 from .bases import TABLE_LIMIT, PolynomialFilter
@@ -74,8 +74,10 @@ SCREENING_PASSES = 15  # enough to rank settings
 CONVERGING_PASSES = 80
 TRUNCATE_UP_TO = 50_000  # nodes
 LOW_RANK = 64
-DECAYS_PER_REACH = 4
+ORDERS_PER_REACH = 2
+DECAYS_PER_ORDER = 4
 COSTLY = 10**9  # multiplications in a pass: about a tenth of a second
+LONG_RANGE_COST = 10 * COSTLY
 COST_PER_WEIGHT = 10_000  # of L-BFGS's own arithmetic, in the same units
 
 
@@ -88,22 +90,31 @@ def _matrix_changes(graph: Graph, is_costly: bool) -> list[Change]:
     return changes
 
 
-def _long_range(reach: int) -> Change:
-    decay_length = reach / DECAYS_PER_REACH
+def _long_range_order(problem: Problem) -> int | None:
+    """The order of the long-range candidate, or None if the labels need none."""
+    graph = problem.graph
+    reach = label_reach(graph, problem.rows.cpu().numpy())
+    product = sparse_cost(len(graph), oriented(graph, "both").nnz) * problem.n_classes
+    order = min(ORDERS_PER_REACH * reach, LONG_RANGE_COST // product)
+    return order if order > ORDERS_PER_REACH * SHORT_REACH else None
+
+
+def _long_range(order: int) -> Change:
+    decay_length = order / DECAYS_PER_ORDER
     return {
         "matrix": "normalized_adjacency",
         "direction": "both",
-        "order": reach,
+        "order": order,
         "kernel": "sobolev",
-        "bandwidth": float(reach**2),  # the outermost knots are about 1 / order² apart
+        "bandwidth": float(order**2),  # the outermost knots are about 1 / order² apart
         "diffusion": 1 - 1 / (2 * decay_length**2),
     }
 
 
-def _filter_changes(n_nodes: int, n_classes: int, reach: int, is_costly: bool) -> list[Change]:
+def _filter_changes(n_nodes: int, n_classes: int, long_order: int | None, is_costly: bool) -> list[Change]:
     changes: list[Change] = [{"kernel": "sobolev", "bandwidth": 10.0, "diffusion": 0.99}]
-    if reach > SHORT_REACH:
-        changes.append(_long_range(reach))
+    if long_order is not None:
+        changes.append(_long_range(long_order))
     if is_costly:
         return changes
     kernels = [("linear", 1.0), ("compact_sobolev", 1.0), ("sobolev", 1.0), ("gaussian", 3.0), ("gaussian", 30.0)]
@@ -190,17 +201,18 @@ def search(problem: Problem, fixed: Change) -> Chosen:
         return Chosen(best, 1.0, pd.DataFrame())
     codes = problem.codes[folds.is_held_out]
     is_costly = _is_costly(problem, best)
-    reach = label_reach(graph, problem.rows.cpu().numpy())
+    long_order = _long_range_order(problem)
+    matrix_changes = _matrix_changes(graph, is_costly)
+    filter_changes = _filter_changes(len(graph), problem.n_classes, long_order, is_costly)
     rounds = [
-        (_at_each_strength(_matrix_changes(graph, is_costly), is_costly), SCREENING_PASSES),
-        (
-            _at_each_strength(_filter_changes(len(graph), problem.n_classes, reach, is_costly), is_costly),
-            SCREENING_PASSES,
-        ),
+        (_at_each_strength(matrix_changes, is_costly), SCREENING_PASSES),
+        (_at_each_strength(filter_changes, is_costly), SCREENING_PASSES),
         (_penalty_changes(is_costly), CONVERGING_PASSES),
     ]
     rows = []
     for number, (changes, passes) in enumerate(rounds, 1):
+        if best.order == long_order and number == len(rounds):
+            changes = _penalty_changes(is_costly=True)
         candidates = (_standardised(replace(best, **change), fixed, graph) for change in [{}, *changes])
         settings = list(dict.fromkeys(candidates))
         if len(settings) == 1 and number < len(rounds):
@@ -239,12 +251,6 @@ def _spare_nodes(graph: Graph, setting: Setting) -> tuple[np.ndarray, np.ndarray
     return needed, spare
 
 # %% ../../nbs/206_kernel_classifier.ipynb #221acb29
-def final_fit(problem, best, all_labels):
-    if _is_costly(problem, best):
-        return problem.fit([best], all_labels, CONVERGING_PASSES)
-    return problem.fit([best], all_labels, *FINAL)
-
-
 def _fixed_choices(parameters: dict[str, Any]) -> Change:
     """Those of the estimator's parameters that name a setting and are not "auto", checked."""
     fixed = {name: parameters[name] for name in asdict(START) if parameters[name] != "auto"}
@@ -263,7 +269,8 @@ SEARCH_LABELS = 10_000
 SEARCH_LABELS_PER_CLASS = 200
 LEAST_OF_A_CLASS = 10  # in the search, however rare the class is
 EXPECTED_PASSES = 300  # through one basis in a search, which tells whether a table of its terms will pay
-FINAL = 200, 1e-5
+FINAL_FIT = 40, 200, 1e-5  # the passes of the filter; then the most passes of W, and its tolerance
+COSTLY_FINAL_FIT = 20, CONVERGING_PASSES, 1e-3
 TIE_BREAK = 1e-4  # times the class shares, added to the logits: ties go to the larger class
 
 
@@ -366,8 +373,7 @@ class KernelClassifier(GraphClassifier):
         best, inverse_temperature, self.search_ = search(problem, fixed)
         if not is_searched.all():
             problem = Problem(graph, features, labels, device, CONVERGING_PASSES)
-        all_labels = torch.ones(len(labels.codes), 1, dtype=torch.bool, device=device)
-        fits = final_fit(problem, best, all_labels)
+        fits = problem.final_fit(best, *(COSTLY_FINAL_FIT if _is_costly(problem, best) else FINAL_FIT))
 
         self.best_params_ = asdict(best)
         self.filter_ = fits.filters[0]

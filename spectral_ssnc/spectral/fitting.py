@@ -88,6 +88,7 @@ class Fits(NamedTuple):
     filters: list[KernelFilter | PolynomialFilter]
     weight: Tensor  # (features, models, classes)
     logits: Tensor  # (labels, models, classes)
+    parameters: Tensor  # (models, knots + features × classes): α and W as the optimiser has them
 
 
 class Prepared(NamedTuple):
@@ -130,20 +131,34 @@ class Problem:
             self.prepared[setting.basis] = Prepared(basis, design, basis.energy(self.probes, self.rows[:ENERGY_ROWS]))
         return self.prepared[setting.basis]
 
-    def fit(self, settings: Sequence[Setting], shown: Tensor, passes: int, tolerance: float = 1e-3) -> Fits:
-        """Fit settings that share a basis, each to the labels in its column of the mask `shown`."""
+    def fit(
+        self,
+        settings: Sequence[Setting],
+        shown: Tensor,
+        passes: int,
+        tolerance: float = 1e-3,
+        earlier: Fits | None = None,
+    ) -> Fits:
+        """Fit settings that share a basis, each to the labels in its column of the mask `shown`.
+
+        After an `earlier` fit of the same settings, the filters are held as it left them, and only W goes on.
+        """
         basis, design, energy = self.prepare(settings[0])
         n_knots = len(basis.knots)
         kernels, norms, start = self.start(settings, basis)
-        choices = [(s.regularization, s.diffusion is not None, s.penalty == "hilbert") for s in settings]
-        strength, held, hilbert = torch.tensor(choices, dtype=torch.float32, device=self.device).T
+        first_weight = start.new_zeros(len(settings), self.features.shape[1] * self.n_classes)
+        if earlier is not None:
+            start, first_weight = earlier.parameters.tensor_split([n_knots], dim=1)
+        strength = start.new_tensor([s.regularization for s in settings])
+        is_held = torch.tensor([s.diffusion is not None or earlier is not None for s in settings], device=self.device)
+        is_hilbert = torch.tensor([s.penalty == "hilbert" for s in settings], device=self.device)
 
         def unpack(members: Tensor, flat: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             """α and f at the knots, both divided by the filter's size, and W in units of WEIGHT_SCALE."""
             alpha, weight = flat.split([n_knots, flat.shape[1] - n_knots], dim=1)
-            alpha = start.where(held[:, None] > 0, start.index_copy(0, members, alpha))
+            alpha = start.where(is_held[:, None], start.index_copy(0, members, alpha))
             values = kernels(alpha) / norms
-            size = energy(values) + SMOOTHNESS_SHARE / n_knots * filter_penalty(alpha, values, hilbert > 0)
+            size = energy(values) + SMOOTHNESS_SHARE / n_knots * filter_penalty(alpha, values, is_hilbert)
             gain = WEIGHT_SCALE * size.clamp(min=1e-20).rsqrt()[:, None]
             weight = weight.unflatten(1, (-1, self.n_classes)).transpose(0, 1).contiguous()
             return alpha * gain / norms, (values * gain).index_select(0, members), weight
@@ -159,11 +174,18 @@ class Problem:
 
             return objective
 
-        zeros = start.new_zeros(len(settings), self.features.shape[1] * self.n_classes)
-        found = minimise(objective_of, torch.cat([start, zeros], dim=1), passes, tolerance)
+        found = minimise(objective_of, torch.cat([start, first_weight], dim=1), passes, tolerance)
         alpha, values, weight = unpack(torch.arange(len(settings), device=self.device), found)
         filters = [
             basis.function(KernelFilter(setting.kernel, setting.bandwidth, basis.knots, row, basis.radius))
             for setting, row in zip(settings, alpha.double().cpu().numpy(), strict=True)
         ]
-        return Fits(filters, weight, design.logits(values, weight))
+        return Fits(filters, weight, design.logits(values, weight), found)
+
+    def final_fit(self, setting: Setting, filter_passes: int, passes: int, tolerance: float) -> Fits:
+        """Fit `setting` to all labels: its filter for a fixed number of passes, and then W alone to convergence."""
+        all_labels = torch.ones(len(self.codes), 1, dtype=torch.bool, device=self.device)
+        earlier = None
+        if setting.diffusion is None:
+            earlier = self.fit([setting], all_labels, filter_passes, tolerance=0)
+        return self.fit([setting], all_labels, passes, tolerance, earlier)
