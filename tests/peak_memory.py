@@ -1,4 +1,4 @@
-"""python peak_memory.py ESTIMATOR SEED…: for each seed, a random shape with the estimated and the measured bytes of a fit."""
+"""python peak_memory.py ESTIMATOR SEED…: the estimated and the measured bytes of a fit, on a random shape per seed."""
 
 import ctypes
 import gc

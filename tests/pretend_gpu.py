@@ -12,7 +12,6 @@ from unittest import mock
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 GPU = torch.device("cuda", 0)
 PLACEMENT = {"device": GPU, "is_cuda": True, "is_cpu": False}
@@ -22,7 +21,13 @@ FLOATING_POINT_ONLY = {"matmul", "__matmul__", "mm", "bmm", "linear", "einsum"}
 
 
 def tensors_in(value):
-    return [leaf for leaf in tree_leaves(value) if isinstance(leaf, Tensor)]
+    if isinstance(value, Tensor):
+        return [value]
+    if isinstance(value, dict):
+        return tensors_in(list(value.values()))
+    if isinstance(value, tuple | list):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return []
 
 
 def storage_of(tensor):

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['LOG_SCALE_STD', 'BIAS_STD', 'ARC_STD', 'EDGE_STD', 'WORD_STD', 'N_SCALES', 'FIRST_LABEL_STRENGTH', 'CONVERGED_DEPTH',
            'LAYERS_PER_REACH', 'TRAINED_DEPTH', 'SHALLOW_DEPTH', 'DEEP_DEPTH', 'BRIEF_DEPTH', 'PASSES', 'BRIEF_PASSES',
-           'HELD_OUT_LABELS', 'LABELS_TO_TRUST', 'CALIBRATED_WITHIN', 'NEAR_BRIER', 'MILD_NOISE', 'Weights', 'Design',
-           'Outcome', 'BPGCNClassifier']
+           'HELD_OUT_LABELS', 'LABELS_TO_TRUST', 'CALIBRATED_WITHIN', 'NEAR_BRIER', 'MILD_NOISE', 'LAYERS_OF_GRADIENTS',
+           'Weights', 'Design', 'Outcome', 'BPGCNClassifier']
 
 # %% ../../nbs/115_bpgcn_classifier.ipynb #7cdba231
 from collections.abc import Sequence
@@ -263,6 +263,13 @@ class _Search:
         )
 
 # %% ../../nbs/115_bpgcn_classifier.ipynb #cdf87ed9
+LAYERS_OF_GRADIENTS = 2  # in memory at once
+
+
+def _labels_to_hold_out(n_classes: int) -> int:
+    return HELD_OUT_LABELS if n_classes < MANY else 1  # one fold, however few it holds
+
+
 class BPGCNClassifier(GraphClassifier):
     """Unrolled belief propagation, started from EM and trained on held-out labels.
 
@@ -330,10 +337,13 @@ class BPGCNClassifier(GraphClassifier):
         self.device = device
 
     def _bytes(self, job: Job) -> float:
-        layer = 4 * job.classes * 2 * (job.edges + (job.stored or 0) + job.nodes)
-        return search_bytes(job) + layer * (
-            2 + (self.depth if isinstance(self.depth, int) else 16 if job.classes < MANY else 4)
-        )
+        depth = BRIEF_DEPTH if job.classes >= MANY else DEEP_DEPTH
+        if isinstance(self.depth, int):
+            depth = self.depth
+        # Each layer keeps two messages for each link and a padded marginal for each variable, for its gradient.
+        n_rows = 2 * (job.edges + (job.stored or 0) + job.nodes + job.features)
+        layer = np.float32().nbytes * job.classes * n_rows
+        return search_bytes(job, _labels_to_hold_out(job.classes)) + layer * (depth + LAYERS_OF_GRADIENTS)
 
     def _feature_uses(self, graph: Graph) -> list[str]:
         check_choice("features", self.features, ("auto", "links", "prior", "both", "off"))
@@ -351,8 +361,7 @@ class BPGCNClassifier(GraphClassifier):
         device = self._device_for(graph, labels)
         seed = draw_seed(self.random_state)
         labels = shuffle_labels(graph, labels, seed)
-        has_many_classes = len(labels.classes) >= MANY
-        folds = Folds.for_search(labels.codes, enough=1 if has_many_classes else HELD_OUT_LABELS)
+        folds = Folds.for_search(labels.codes, _labels_to_hold_out(len(labels.classes)))
         needs_prior = "prior" in uses or "both" in uses
         prior, priors = fit_prior(graph, labels, folds, self.prior, device) if needs_prior else (None, [])
         search = _Search(Grader(graph, labels, folds, priors, seed, device), self.depth, self.field)

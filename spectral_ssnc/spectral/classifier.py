@@ -274,6 +274,20 @@ COSTLY_FINAL_FIT = 20, CONVERGING_PASSES, 1e-3
 TIE_BREAK = 1e-4  # times the class shares, added to the logits: ties go to the larger class
 
 
+def _fit_bytes(job: Job) -> float:
+    """The memory of a fit. The factors are bytes for each item, as measured."""
+    n_columns = min(job.features, job.stored or job.features) or job.nodes  # without features, one for each node
+    n_weights = n_columns * job.classes
+    batch = min(3e4 * job.nodes + 1e4 * n_weights, 3.2e8)  # `batches` bounds it
+    encoding = 22 * job.values
+    matrices = 90 * job.edges + 8 * job.values
+    one_model = 40 * job.nodes * job.classes + 100 * n_weights
+    table = 0
+    if job.stored is None:
+        table = 4 * min((SYMMETRIC_ORDER + 1) * job.labels * job.features, TABLE_LIMIT)
+    return batch + max(encoding, matrices + one_model + table)
+
+
 class KernelClassifier(GraphClassifier):
     """One linear layer behind a learned spectral filter. Whatever is left at "auto" is chosen from the labels.
 
@@ -353,11 +367,7 @@ class KernelClassifier(GraphClassifier):
         self.device = device
 
     def _bytes(self, job: Job) -> float:
-        table = 4 * min(9 * job.labels * job.features, TABLE_LIMIT) * (job.stored is None)
-        weights = 100 * job.classes * (job.features or job.nodes)
-        return min(2e8, 3e4 * job.nodes) + max(
-            22 * job.values, 90 * job.edges + 8 * job.values + 40 * job.nodes * job.classes + table + weights
-        )
+        return _fit_bytes(job)
 
     def _fit(self, graph: Graph, labels: Labels) -> None:
         fixed = _fixed_choices(self.get_params())
