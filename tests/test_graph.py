@@ -177,3 +177,19 @@ def test_common_words_are_words_and_an_age_is_not(blocks):
     rng = np.random.default_rng(0)
     graph = ssnc.Graph(links, np.column_stack([words.toarray(), rng.random(240) < 0.6, rng.uniform(20, 80, 240)]))
     assert [columns.tolist() for columns, _ in FeatureEncoder().fit(graph).blocks_] == [list(range(61)), [61]]
+
+
+def test_a_mask_that_carries_ids_is_matched_by_id():
+    graph = ssnc.Graph(np.eye(3), ids=["a", "b", "c"])
+    assert graph[pd.Series({"c": True, "a": False, "b": False})].ids.tolist() == ["c"]
+    assert graph[1:][pd.Series({"c": False, "a": True, "b": True})].ids.tolist() == ["b"]
+    assert graph[pd.Series({"c": None, "b": False, "a": True}, dtype="boolean")].ids.tolist() == ["a"]
+    assert graph[pd.Series([False, True, False])].ids.tolist() == ["b"]
+    with pytest.raises(ValueError, match="'b' has no row in the mask"):
+        graph[pd.Series({"c": True, "a": False, "x": False})]
+
+
+def test_a_selection_knows_those_that_it_was_cut_from():
+    graph = ssnc.Graph(np.eye(4))
+    assert graph.lineage == ()
+    assert [part.tolist() for part in graph[[3, 1, 0]].loc[[0, 3]].lineage] == [[0, 3], [3, 1, 0]]

@@ -25,6 +25,7 @@ from spectral_ssnc.graphs.inputs import (
     from_tensor,
     networkx_parts,
     pyg_parts,
+    rows_of,
 )
 
 T = TypeVar("T")
@@ -35,6 +36,7 @@ class Nodes:
 
     graph: "Graph"
     positions: np.ndarray
+    lineage: tuple[np.ndarray, ...] = ()  # the positions of a selection, then of each one that it was cut from
     __iter__ = None  # a node is no value of its own; iterate over `ids`
 
     def __len__(self) -> int:
@@ -59,6 +61,8 @@ class Nodes:
     def __getitem__(self, key: Any) -> "Selection":
         if isinstance(key, tuple) and key[1:] == (...,):  # scikit-learn writes X[rows, ...]
             key = key[0]
+        if isinstance(key, pd.Series) and key.dropna().infer_objects().dtype.kind == "b":
+            key = key.to_numpy(bool, na_value=False)[rows_of(self.ids, key.index, "the mask")]
         if not isinstance(key, slice):
             key = np.atleast_1d(from_tensor(key))
             if key.ndim > 1 or (key.size and key.dtype.kind not in "biu"):
@@ -66,14 +70,16 @@ class Nodes:
             if key.dtype == bool and len(key) != len(self):
                 raise IndexError(f"The mask has {len(key)} entries for {len(self)} nodes. Give one per node.")
             key = key if key.size else key.astype(int)
-        return Selection(self.graph, self.positions[key])
+        return Selection(self.graph, self.positions[key], self.lineage)
 
 # %% ../../nbs/015_graph.ipynb #10af34f9
 class Selection(Nodes):
     """Some nodes of a graph. It holds their positions and a reference to the whole graph."""
 
-    def __init__(self, graph: "Graph", positions: np.ndarray) -> None:
-        self.graph, self.positions = graph, positions
+    def __init__(self, graph: "Graph", positions: np.ndarray, ancestors: tuple[np.ndarray, ...] = ()) -> None:
+        self.graph = graph
+        self.positions = positions
+        self.lineage = (positions, *ancestors)
 
     def __repr__(self) -> str:
         return f"Selection({len(self):,} of {len(self.graph):,} nodes)"

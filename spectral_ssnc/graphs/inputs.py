@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['Features', 'USUAL_NAMES', 'from_tensor', 'compact_csr', 'check_adjacency', 'check_features', 'check_ids', 'find_ids',
-           'usual_column', 'end_columns', 'Parts', 'numbered_parts', 'edge_parts', 'networkx_parts', 'pyg_parts']
+           'counts_rows', 'rows_of', 'usual_column', 'end_columns', 'Parts', 'numbered_parts', 'edge_parts',
+           'networkx_parts', 'pyg_parts']
 
 # %% ../../nbs/010_inputs.ipynb #235afe17
 import sys
@@ -138,6 +139,27 @@ def find_ids(index: pd.Index, ids: Iterable[Hashable]) -> np.ndarray:
         if as_text.is_unique:
             positions[missing] = as_text.get_indexer(wanted[missing].astype(str))
     return positions
+
+# %% ../../nbs/010_inputs.ipynb #e21f682e
+def counts_rows(index: pd.Index) -> bool:
+    """Whether `index` is 0, 1, 2, … and has no name."""
+    return index.name is None and index.equals(pd.RangeIndex(len(index)))
+
+
+def rows_of(ids: pd.Index, index: pd.Index, what: str) -> np.ndarray:
+    """The row for each of `ids` in a table with this `index`. A refusal calls the table `what`."""
+    cure = "Index it by node id, or pass an array to go by position."
+    if index.has_duplicates:
+        raise ValueError(f"The id {index[index.duplicated()].tolist()[0]!r} occurs twice in {what}. {cure}")
+    rows = find_ids(index.to_flat_index(), ids)
+    absent = rows < 0
+    if not absent.any():
+        return rows
+    if counts_rows(index) and len(index) == len(ids):
+        return np.arange(len(ids))
+    raise ValueError(
+        f"Node {ids[absent].tolist()[0]!r} has no row in {what}, whose index has {index[:3].tolist()}. {cure}"
+    )
 
 # %% ../../nbs/010_inputs.ipynb #bcd00ebb
 USUAL_NAMES = {
