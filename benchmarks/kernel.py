@@ -121,7 +121,7 @@ def plain_score(model: ssnc.KernelClassifier, data: Dataset, split: Split, helpe
     """
     graph, y, given, test = fresh(data.graph), data.labels, split.given, split.test
     device, labels = choose_device(None), shuffle_labels(graph, read_labels(graph[given], y[given]), draw_seed(0))
-    encoded = FeatureEncoder().fit(graph).transform(graph, BIAS)
+    encoded = FeatureEncoder.fit(graph).transform(graph, BIAS)
     features = as_operand(encoded if helped else sparse.csr_array(encoded).toarray(), device)
     problem, hidden = (
         PlainProblem(graph, features, labels, device, 0),

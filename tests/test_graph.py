@@ -154,7 +154,7 @@ def test_encoding_is_the_same_for_every_container(blocks):
         pd.DataFrame(words.toarray().astype(int)),
         pd.DataFrame.sparse.from_spmatrix(words.astype(int)),
     )
-    encoded = [FeatureEncoder().fit(graph).transform(graph) for graph in (ssnc.Graph(links, x) for x in containers)]
+    encoded = [FeatureEncoder.fit(graph).transform(graph) for graph in (ssnc.Graph(links, x) for x in containers)]
     assert all(sparse.issparse(matrix) and abs(matrix - encoded[0]).max() == 0 for matrix in encoded)
 
 
@@ -176,7 +176,7 @@ def test_common_words_are_words_and_an_age_is_not(blocks):
     links, words, _ = blocks()
     rng = np.random.default_rng(0)
     graph = ssnc.Graph(links, np.column_stack([words.toarray(), rng.random(240) < 0.6, rng.uniform(20, 80, 240)]))
-    assert [columns.tolist() for columns, _ in FeatureEncoder().fit(graph).blocks_] == [list(range(61)), [61]]
+    assert [columns.tolist() for columns, _ in FeatureEncoder.fit(graph).blocks_] == [list(range(61)), [61]]
 
 
 def test_a_mask_that_carries_ids_is_matched_by_id():

@@ -27,9 +27,10 @@ from spectral_ssnc.blockmodel.propagation import (
     start,
     structure_for,
 )
-from ..estimators.base import GraphClassifier, Job, draw_seed
-from ..estimators.features import match_features
+from ..estimators.base import GraphClassifier, draw_seed
+from ..estimators.columns import match_features
 from ..estimators.folds import Folds, shuffle_labels
+from ..estimators.jobs import Job
 from ..estimators.labels import Labels, read_labels
 from ..graphs.graph import Graph, Nodes
 from ..graphs.matrices import check_choice

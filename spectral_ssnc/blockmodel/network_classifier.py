@@ -19,8 +19,9 @@ from .model import BlockModel, planted_affinity
 from .network import Unrolled, soft_fields
 from .priors import FeaturePrior
 from .sweeps import MANY
-from ..estimators.base import GraphClassifier, Job, draw_seed
+from ..estimators.base import GraphClassifier, draw_seed
 from ..estimators.folds import Folds, shuffle_labels
+from ..estimators.jobs import Job
 from ..estimators.labels import Labels
 from ..graphs.graph import Graph
 from ..graphs.matrices import check_choice

@@ -44,7 +44,7 @@ class FeaturePrior:
 
     def fit(self, graph: Graph, labels: Labels, hidden: np.ndarray, device: torch.device) -> Self:
         """`hidden` is a mask of shape (labels, folds), and hides no class wholly."""
-        self.encoder_ = FeatureEncoder().fit(graph)
+        self.encoder_ = FeatureEncoder.fit(graph)
         features = self.encoder_.transform(graph, BIAS)[labels.positions]
         if self.classifier is None:
             self.models_: Any = _logistic(features, labels, hidden, device)

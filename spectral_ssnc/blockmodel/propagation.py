@@ -22,9 +22,10 @@ from .lanes import padded
 from .messages import FactorGraph, couplings, factor_graph, link_terms, sweep, unit_fields
 from .model import BlockModel
 from ..estimators.base import draw_seed
-from ..estimators.labels import Labels, drop_unknown, labels_by_position
+from ..estimators.labels import Labels, drop_unknown
 from ..graphs.graph import Graph
 from ..graphs.inputs import from_tensor
+from ..graphs.matching import match_to_nodes
 from ..numerics.devices import Device, choose_device
 from ..numerics.memory import require_memory
 
@@ -222,7 +223,7 @@ def cross_fitted_marginals(
 # %% ../../nbs/107_propagation.ipynb #a95343c5
 def class_numbers(graph: Graph, labels: Any, n_classes: int) -> Labels | None:
     """Labels that are numbers of the model's classes, or None if no node has one."""
-    if labels is None or (known := drop_unknown(labels_by_position(graph, labels))).empty:
+    if labels is None or (known := drop_unknown(match_to_nodes(graph, labels))).empty:
         return None
     if not (valid := known.astype(object).isin(range(n_classes))).all():
         raise ValueError(

@@ -57,7 +57,7 @@ def read_and_describe(edges: Path, nodes: Path | None, options: dict[str, Any]) 
 
     with working("Reading"):
         reading = read_tables(edges, nodes, **options)
-        from spectral_ssnc.estimators.features import feature_kinds
+        from spectral_ssnc.estimators.columns import feature_kinds
     graph, counts, kinds = reading.graph, reading.labels.value_counts(), dict[str, list[str]]()
     for name, kind in feature_kinds(graph.features).items():
         kinds.setdefault("categories or text" if kind == "text" else kind, []).append(name)

@@ -90,7 +90,7 @@ def evaluate(
     need_labels(options)
     import pandas as pd
 
-    from spectral_ssnc.estimators.base import cross_fit
+    from spectral_ssnc.estimators.cross_fitting import cross_fit
     from spectral_ssnc.io.writing import check_destinations, choose_format, write_table
 
     check_destinations([output] if output else [], input_files(edges, nodes, options) + ([test] if test else []))

@@ -170,7 +170,7 @@ def train_network(
     build, seed = partial(_Network, network) if isinstance(network, str) else network, draw_seed(random_state)
     known = read_labels(graph[split.given], labels[split.given])
     inputs, hidden = (
-        NetworkInputs(graph, known, FeatureEncoder().fit(graph), choose_device(device)),
+        NetworkInputs(graph, known, FeatureEncoder.fit(graph), choose_device(device)),
         np.isin(known.positions, split.validation),
     )
     best = min(
@@ -202,7 +202,7 @@ class GraphNetworkClassifier(GraphClassifier):
 
     def _fit(self, graph: Graph, labels: Labels) -> None:
         labels = shuffle_labels(graph, labels, seed := draw_seed(self.random_state))
-        self.encoder_ = FeatureEncoder().fit(graph, labels.per_node(len(graph)) + 1)
+        self.encoder_ = FeatureEncoder.fit(graph, labels.per_node(len(graph)) + 1)
         inputs, hidden = (
             NetworkInputs(graph, labels, self.encoder_, choose_device(self.device)),
             Folds.for_search(labels.codes, 1).held_out.sum(axis=1) > 0,

@@ -19,8 +19,10 @@ from ..auto.chain import Shuffled, shuffle
 from ..auto.classifier import NodeClassifier
 from ..auto.embeddings import FEATURES
 from ..auto.grading import accuracy_interval, class_report, held_out_accuracy, sampling_doubt
-from ..estimators.base import GraphClassifier, cross_fit
-from ..estimators.features import FeatureEncoder, feature_kinds
+from ..estimators.base import GraphClassifier
+from ..estimators.columns import feature_kinds
+from ..estimators.cross_fitting import cross_fit
+from ..estimators.features import FeatureEncoder
 from ..estimators.labels import Labels
 from ..graphs.graph import Graph
 from ..graphs.matrices import oriented
@@ -119,9 +121,7 @@ class Assessment:
 
     @cached_property
     def _job(self) -> Shuffled:
-        return shuffle(
-            self.graph, self.labels, FeatureEncoder().fit(self.graph), 0, getattr(self.model, "device", None)
-        )
+        return shuffle(self.graph, self.labels, FeatureEncoder.fit(self.graph), 0, getattr(self.model, "device", None))
 
     def _alone(self, sources: Any) -> dict[str, float]:
         return source_accuracies(self._job, sources) if self.is_graded.any() and self._job.task.folds else {}

@@ -17,9 +17,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..estimators.base import GraphClassifier, Job, draw_seed
+from ..estimators.base import GraphClassifier, draw_seed
 from ..estimators.features import BIAS, FeatureEncoder
 from ..estimators.folds import Folds, leading, shuffle_labels
+from ..estimators.jobs import Job
 from ..estimators.labels import Labels
 from ..graphs.graph import Graph
 from ..graphs.matrices import DIRECTIONS, MATRICES, check_choice, is_symmetric
@@ -204,7 +205,7 @@ class KernelClassifier(GraphClassifier):
         fixed, device = _fixed_choices(self.get_params()), choose_device(self.device)
         _settle(START, fixed, graph)  # refuses impossible choices before any work
         labels = shuffle_labels(graph, labels, draw_seed(self.random_state))
-        self.encoder_ = FeatureEncoder().fit(graph, marks=labels.per_node(len(graph)) + 1)
+        self.encoder_ = FeatureEncoder.fit(graph, marks=labels.per_node(len(graph)) + 1)
         features, sample = (
             as_operand(self.encoder_.transform(graph, BIAS), device),
             labels.take(leading(labels.codes, max(10_000, 200 * len(labels.classes)), 10)),
@@ -215,7 +216,7 @@ class KernelClassifier(GraphClassifier):
             problem = Problem(graph, features, labels, device, n_passes=PASSES)
         everyone = torch.ones(len(labels.codes), 1, dtype=torch.bool, device=device)
         # With no features, a strongly penalised fit settles early, and then its filter only drifts.
-        flat = self.encoder_.ids_ is not None and best.diffusion is None and best.regularization >= 0.1
+        flat = self.encoder_.node_digests is not None and best.diffusion is None and best.regularization >= 0.1
         fits = (
             problem.fit([best], everyone, PASSES)
             if flat or _is_costly(problem, best)
