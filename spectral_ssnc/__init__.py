@@ -13,7 +13,8 @@ from typing import Any
 _PUBLIC = {
     "graphs.graph": "Graph Selection",
     "graphs.matrices": "graph_matrix",
-    "estimators.base": "cross_fit",
+    "estimators.cross_fitting": "cross_fit",
+    "estimators.features": "UnusedColumnWarning",
     "blockmodel.generators": "sample_contextual sample_dot_product",
     "blockmodel.propagation": "belief_propagation overlap",
     "blockmodel.detectability": "non_backtracking non_backtracking_spectrum",
@@ -25,6 +26,8 @@ _PUBLIC = {
     "spectral.aggregator": "KernelAggregator plot_filter",
     "spectral.protocol": "PAPER_GRID Trial trial_grid run_protocol best_trial",
     "spectral.classifier": "KernelClassifier",
+    "auto.views": "NodeView LabelView WeightPrior",
+    "auto.ensemble": "DEFAULT_VIEWS",
     "auto.classifier": "NodeClassifier",
     "io.reading": "read_graph",
     "io.writing": "prediction_table write_table",

@@ -166,6 +166,11 @@ class FoldData:
         """The slices to keep of `scores`, which have shape (nodes, models, outputs)."""
         return Scores(scores[:, -1].clone(), self.out_of_fold(scores))
 
+    def in_order_of(self, labels: Labels, out_of_fold: Tensor) -> np.ndarray:
+        """Rows of `out_of_fold` in the order of the given `labels`, with NaN for a label that is in no fold."""
+        rows = np.where(self.folds.is_held_out[:, None], out_of_fold.cpu().numpy(), np.nan)
+        return rows[np.searchsorted(self.labelled.cpu().numpy(), self.nodes.places[labels.positions])]
+
 # %% ../../nbs/304_data.ipynb #5cfe43f7
 def _encode(graph: Graph, encoder: FeatureEncoder) -> Matrix | None:
     return encoder.transform(graph) if encoder.blocks else None

@@ -51,6 +51,11 @@ class Ensemble:
     label_views: tuple[LabelView, ...]
     stack: Stack  # of the first stage's sources, and then of the label views
 
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether it has the stacks of all folds, without which it cannot repeat its fit's result exactly."""
+        return len(self.stack.bias) > 1 or not self.first.is_graded
+
 
 def _combine(stack: Stack, scores: Iterable[Scores], data: FoldData) -> Scores:
     scores = list(scores)

@@ -12,6 +12,7 @@ from typing import ClassVar
 import numba
 import numpy as np
 import torch
+from torch import Tensor
 
 from .data import FoldData, Scores
 from .views import LabelView, Opinion, WeightPrior, weight_prior
@@ -66,7 +67,8 @@ class NearestLabels(LabelView):
         is_linked = links.degrees[:, 0] > 0
         return bool((is_linked & (arrived == 0)).sum() > self.LEAST_FAR_SHARE * is_linked.sum())
 
-    def scores(self, data: FoldData, opinion: Opinion) -> Scores:
+    def logits(self, data: FoldData) -> Tensor:
+        """Shape (nodes, models, outputs)."""
         adjacency = data.nodes.adjacency()
         found = nearest_sources(adjacency.indptr, adjacency.indices, data.labelled.cpu().numpy(), self.count)
         nearest, distances = (torch.from_numpy(part).to(data.nodes.device) for part in found)
@@ -75,4 +77,7 @@ class NearestLabels(LabelView):
         mass = torch.zeros_like(data.known)
         for labels, weight in zip(nearest.T, weights.T, strict=True):
             mass += weight[:, None, None] * seen[labels]
-        return data.keep(data.target.inverse_link(mass, self.floor))
+        return data.target.inverse_link(mass, self.floor)
+
+    def scores(self, data: FoldData, opinion: Opinion) -> Scores:
+        return data.keep(self.logits(data))

@@ -18,7 +18,9 @@ WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
 
 
 def spelled(value: object) -> str:
-    """`value` as text; a whole number has no decimal point."""
+    """`value` as text; a whole number has no decimal point, and a date no time of day."""
+    if isinstance(value, pd.Timestamp) and value.tz is None and value == value.normalize():
+        return str(value.date())
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     text = str(value)

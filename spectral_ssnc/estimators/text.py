@@ -61,9 +61,8 @@ TOKENISERS: dict[str, Callable[[str], list[str]]] = {
 def count_tokens(column: pd.Series, tokeniser: str) -> tuple[sparse.csr_array, pd.Index]:
     """How often each token occurs in each cell, of shape (cells, tokens); and the tokens, sorted."""
     cell_codes, values = pd.factorize(column.map(spelled, na_action="ignore") if column.dtype == object else column)
-    cells = [spelled(value) for value in values]
-    tokenised = [TOKENISERS[tokeniser](cell) if cell else [] for cell in cells]
-    tokenised.append([])  # a gap has the code -1, and so gets this last row
+    cells = [*map(spelled, values), ""]  # a gap has the code -1, and so is read as this last, empty cell
+    tokenised = [TOKENISERS[tokeniser](cell) for cell in cells]
     every_token = pd.Series(list(chain.from_iterable(tokenised)), dtype=object)
     token_codes, tokens = pd.factorize(every_token, sort=True)
     row_starts = np.cumsum([0, *map(len, tokenised)])
@@ -92,10 +91,11 @@ class Tokens:
 
     @classmethod
     def fit(cls, column: pd.Series) -> Self:
-        n_distinct = column.dropna().astype(str).nunique()
-        is_category = n_distinct <= min(MOST_CATEGORIES, MOST_DISTINCT_SHARE * column.count())
+        cells = column.dropna()
+        n_distinct = cells.astype(str).nunique()
+        is_category = n_distinct <= min(MOST_CATEGORIES, MOST_DISTINCT_SHARE * len(cells))
         tokeniser = "cell" if is_category else "words"
-        counts, tokens = count_tokens(column, tokeniser)
+        counts, tokens = count_tokens(cells, tokeniser)
         n_containing = np.bincount(counts.indices, minlength=len(tokens))
         is_kept = n_containing > 1
         weights = inverse_document_frequency(n_containing[is_kept], len(column))

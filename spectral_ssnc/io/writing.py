@@ -21,26 +21,47 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..estimators.base import GraphClassifier
+from ..estimators.labels import read_later_labels
 from ..graphs.graph import Graph
 from ..graphs.inputs import find_ids
+from ..graphs.matching import PerNode
 from ..graphs.matrices import check_choice
 from .formats import format_of
 from .safety import File, check_writable, replacing
 from .tables import FORMULA
 from .values import NUMBER
 
-# %% ../../nbs/407_writing.ipynb #4f4f42f9
-def prediction_table(model: GraphClassifier, graph: Graph) -> pd.DataFrame:
-    """The table above. Given labels get the model's `held_out_proba_`, if it has that."""
-    proba, positions = model.predict_proba(graph), find_ids(graph.ids, model.labels_.index)
-    codes, given = proba.argmax(axis=1), positions[present := positions >= 0]
-    proba[given] = model.held_out_proba_[present] if hasattr(model, "held_out_proba_") else np.nan
-    codes[given] = pd.Index(model.classes_).get_indexer(model.labels_[present])
+# %% ../../nbs/407_writing.ipynb #55b53652
+def prediction_table(model: GraphClassifier, graph: Graph, labels: PerNode | None = None) -> pd.DataFrame:
+    """One row per node: its id, label and confidence, whether the label was given, and each class's probability.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        Nodes that it was given a label for get its `held_out_proba_`, if it has that.
+    graph : Graph
+    labels : dict, Series or array, optional
+        Labels that were added or corrected since the fit.
+    """
+    known = model.labels_in(graph)
+    proba = model.predict_proba(graph, labels)
+    if labels is not None:
+        n_fitted = len(known.codes)
+        known = known.updated(read_later_labels(graph, labels, model.classes_))
+        added = known.positions[n_fitted:]
+        if len(added):
+            proba[added] = model.predict_proba(graph[added])  # as it stood before their labels came
+    codes = proba.argmax(axis=1)
+    codes[known.positions] = known.codes
+
+    fitted = find_ids(graph.ids, model.labels_.index)
+    is_present = fitted >= 0
+    proba[fitted[is_present]] = np.nan if model.held_out_proba_ is None else model.held_out_proba_[is_present]
     columns = {
         "id": graph.ids,
         "label": pd.Index(model.classes_)[codes],
         "confidence": proba[graph.positions, codes],
-        "given": np.isin(graph.positions, given),
+        "given": known.per_node(len(graph)) >= 0,
     }
     return pd.DataFrame(columns | {f"p_{name}": column for name, column in zip(model.classes_, proba.T, strict=True)})
 
