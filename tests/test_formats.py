@@ -118,7 +118,7 @@ def test_labels_of_unknown_nodes():
     graph, labels = ssnc.read_graph("edges.csv", labels="labels.csv")
     assert labels["new"] == "a" and graph.adjacency.shape == (5, 5)
     Path("labels.csv").write_text("id,y\n7,a\nnew,a\n")
-    with pytest.raises(ValueError, match="shares only 0 ids"):
+    with pytest.raises(ValueError, match="share only 0 ids"):
         ssnc.read_graph("edges.csv", labels="labels.csv")
 
 

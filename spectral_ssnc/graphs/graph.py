@@ -15,14 +15,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .cells import Column
+from .edge_tables import as_frame, edge_parts, in_order_of
 from spectral_ssnc.graphs.inputs import (
     Features,
     check_adjacency,
     check_features,
     check_ids,
-    edge_parts,
     find_ids,
     from_tensor,
+    igraph_parts,
     networkx_parts,
     pyg_parts,
     rows_of,
@@ -144,8 +146,9 @@ class Graph(Nodes):
     ----------
     adjacency : sparse matrix, array or tensor of shape (n, n)
         `adjacency[source, target]` is the weight of a link.
-    features : sparse matrix, array, tensor or DataFrame with n rows, optional
-        Taken by position.
+    features : sparse matrix, array, tensor or table with a row per node, optional
+        A table (pandas, polars, Arrow or DuckDB) that carries ids, in its index or in a column, is matched to `ids`.
+        Anything else is taken by position.
     ids : sequence of n distinct values, optional
         By default the positions 0 to n − 1.
     directed : bool, optional
@@ -156,25 +159,54 @@ class Graph(Nodes):
         self, adjacency: Any, features: Any = None, ids: Iterable[Hashable] | None = None, directed: bool | None = None
     ) -> None:
         self._adjacency, self._directed = check_adjacency(adjacency, directed)
-        self._features = check_features(features, len(self))
         self._ids = None if ids is None else check_ids(ids, len(self))
+        is_cut_from_features = isinstance(ids, pd.Series) and ids.index.equals(getattr(features, "index", None))
+        features = as_frame(features)
+        if self._ids is not None and not is_cut_from_features:
+            features = in_order_of(self._ids, features)
+        self._features = check_features(features, len(self))
         self.cached = _Cache()
 
     @classmethod
-    def from_edges(cls, edges: Any, features: Any = None, *, directed: bool | None = None) -> Self:
-        """From a DataFrame or an (m, 2) array of edges. `features` are indexed by node id."""
-        return cls(*edge_parts(edges, features), directed)
+    def from_edges(
+        cls,
+        edges: Any,
+        features: Any = None,
+        *,
+        source: Column = None,
+        target: Column = None,
+        weight: Column = None,
+        id: Column = None,
+        directed: bool | None = None,
+    ) -> Self:
+        """From a table (pandas, polars, Arrow or DuckDB) or an (m, 2) array of `edges`.
+
+        `features` is a table with the node ids in its index or in a column, or a matrix whose row i is node i.
+        The columns `source`, `target`, `weight` and `id` are found as in a file, or given by name or position from 1.
+        `directed` is as in `Graph`.
+        """
+        return cls(*edge_parts(edges, features, source, target, weight, id), directed)
 
     @classmethod
     def from_networkx(
         cls, network: Any, features: str | Sequence[str] | None = None, *, weight: str | None = "weight"
     ) -> Self:
-        """From a NetworkX graph. `features` names the node attributes to use; by default, none."""
+        """From a NetworkX `network`. `features` names the node attributes to use, and `weight` the edges' one."""
         return cls(*networkx_parts(network, features, weight))
 
     @classmethod
+    def from_igraph(
+        cls, network: Any, features: str | Sequence[str] | None = None, *, weight: str | None = "weight"
+    ) -> Self:
+        """From an igraph `network`, with `features` and `weight` as in `from_networkx`. Vertex names become ids."""
+        return cls(*igraph_parts(network, features, weight))
+
+    @classmethod
     def from_pyg(cls, data: Any, *, directed: bool | None = None) -> Self:
-        """From PyTorch Geometric's `Data`: its `edge_index`, `edge_weight` and `x`."""
+        """From PyTorch Geometric's `data`: its `edge_index` and `edge_weight`, or `adj_t`, and its `x`.
+
+        `directed` is as in `Graph`.
+        """
         return cls(*pyg_parts(data), directed)
 
     @property
@@ -216,8 +248,6 @@ class Graph(Nodes):
         return self._adjacency.shape[0]
 
     def __repr__(self) -> str:
-        kind, width = (
-            "directed" if self.directed else "undirected",
-            0 if self._features is None else self._features.shape[1],
-        )
+        kind = "directed" if self.directed else "undirected"
+        width = 0 if self._features is None else self._features.shape[1]
         return f"Graph({len(self):,} nodes, {self.n_edges:,} {kind} edges, {width:,} features)"
