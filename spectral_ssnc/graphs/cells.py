@@ -26,7 +26,7 @@ EXACT_BELOW = 1e15  # a float, like a spreadsheet's cell, holds 15 digits
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """`column` as trimmed text, empty where there is a gap."""
     if pa.types.is_nested(column.type):
-        column = pa.chunked_array([[cell and str(cell) or None for cell in column.to_pylist()]], pa.string())
+        column = pa.chunked_array([[str(cell or "") for cell in column.to_pylist()]], pa.string())
     if pa.types.is_floating(column.type):
         column = column.cast(pa.float64())
         column = pc.if_else(pc.is_nan(column), None, column)

@@ -84,10 +84,9 @@ def _column_of_ids(table: pd.DataFrame, ids: pd.Index) -> int | None:
 
 def indexed_by_id(table: pd.DataFrame, ids: pd.Index, id: Column = None) -> pd.DataFrame:
     """`table` with the column `id` as its index; by default the one that holds `ids`, unless the index does."""
-    if id is None:
+    number = find_column(frame_cells(table.iloc[:0], "the features"), id) if id is not None else None
+    if number is None:
         number = _column_of_ids(table, ids)
-    else:
-        number = find_column(frame_cells(table[:0], "the features"), id)
     if number is None:
         return table
     return table.set_index(table.columns[number])
@@ -95,7 +94,7 @@ def indexed_by_id(table: pd.DataFrame, ids: pd.Index, id: Column = None) -> pd.D
 
 def in_order_of(ids: pd.Index, features: Any) -> Any:
     """The row of `features` for each of `ids`, if they are a table. A matrix has no ids, and stays as it is."""
-    if not isinstance(features, pd.DataFrame) or (features.index.equals(ids) and not counts_rows(ids)):
+    if not isinstance(features, pd.DataFrame) or (features.index.equals(ids) and not counts_rows(features.index)):
         return features
     table = indexed_by_id(features, ids)
     if counts_rows(table.index) and len(table) != len(ids) and (find_ids(table.index, ids) < 0).any():
@@ -142,7 +141,7 @@ def _number_nodes(mentioned: pd.Index, features: Any, id: Column) -> tuple[np.nd
         features = indexed_by_id(features, mentioned, id)
         listed = check_ids(features.index, len(features))
         ids, positions = joined_ids(listed, mentioned, ("the features", "the edges"))
-        return positions, features.set_axis(listed).reindex(ids), ids
+        return positions, features.set_axis(listed).reindex(ids).rename_axis(ids.name or "id"), ids
     ids = pd.RangeIndex(np.shape(features)[0])
     positions = find_ids(ids, mentioned)
     if (positions < 0).any():

@@ -208,7 +208,7 @@ def _attributes(names: str | Sequence[str] | None, values_of: Callable[[str], li
         if column.isna().all():
             raise ValueError(f"No node has the attribute {name!r}. Name attributes that the nodes have.")
         columns.append(column)
-    return pd.concat(columns, axis=1).set_axis(ids) if columns else None
+    return pd.concat(columns, axis=1).set_axis(ids.rename("id")) if columns else None
 
 
 def networkx_parts(network: "nx.Graph", features: str | Sequence[str] | None, weight: str | None) -> Parts:

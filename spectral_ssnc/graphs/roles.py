@@ -175,15 +175,17 @@ class Ends(NamedTuple):
     weight: int | None
 
 
-def _is_pandas_index(cells: Cells, number: int) -> bool:
+def _is_index(cells: Cells, number: int) -> bool:
+    """Whether a column holds row numbers, perhaps with the gaps that a filter leaves."""
     head = cells.head(number)
-    return has_no_name(cells, number) and share_matching(head, r"\d+") == 1 and len(head.unique()) == len(head)
+    is_numbering = share_matching(head, r"\d+") == 1 and len(head.unique()) == len(head)
+    return (has_no_name(cells, number) and is_numbering) or is_row_numbers(cells, number)
 
 
 def _two_columns(edges: Cells, free: list[int], fixed: list[int], node_ids: list[pa.ChunkedArray]) -> list[int]:
     """The `fixed` column, if there is one, and those among the `free` that complete the pair of ends."""
     wanted = 2 - len(fixed)
-    unnumbered = [number for number in free if not (_is_pandas_index(edges, number) or is_row_numbers(edges, number))]
+    unnumbered = [number for number in free if not _is_index(edges, number)]
     if len(unnumbered) >= wanted:
         free = unnumbered
     if len(free) == wanted:
@@ -273,7 +275,7 @@ def _ends_held(nodes: Cells, candidates: list[int], ends: pa.ChunkedArray) -> di
 
 
 def _id_by_name(nodes: Cells, usual: list[int], keys: list[int], ends: pa.ChunkedArray) -> int:
-    rivals = [number for number in keys if number not in usual and not _is_last_choice(nodes, number)]
+    rivals = [number for number in keys if number not in usual and not _is_index(nodes, number)]
     if len(usual + rivals) == 1:
         return usual[0]
     values = sampled_ids(nodes, usual[0])

@@ -113,7 +113,8 @@ def _check_numbering(ids: pd.Index, n_rows: int, first_row: int, file: str) -> N
     stray, cure = ("0", "Add 1 to") if first_row else (str(n_rows), "Subtract 1 from")
     if stray in ids:
         raise ValueError(
-            f"There is a node {stray}, but the rows of {file} are numbered from {first_row}. {cure} the ids in the tables."
+            f"There is a node {stray}, but the rows of {file} are numbered from {first_row}. "
+            f"{cure} the ids in the tables."
         )
 
 # %% ../../nbs/405_checks.ipynb #d7d693f7

@@ -20,6 +20,7 @@ import pyarrow.compute as pc
 from ..graphs.cells import Cells, Column, column_if_any, find_column, listing, option
 from ..graphs.edge_tables import id_column
 from spectral_ssnc.graphs.roles import (
+    NUMBER,
     Ends,
     find_ends,
     find_id,
@@ -46,6 +47,8 @@ def _ids(cells: Cells, number: int) -> pa.ChunkedArray:
 
 
 def _refuse_repeated_header(cells: Cells, numbers: list[int]) -> None:
+    if re.fullmatch(NUMBER, cells.names[numbers[0]]):
+        return  # pandas' 0,1 may well be an edge too
     is_header = pc.equal(cells.text(numbers[0]), cells.names[numbers[0]])
     for number in numbers[1:]:
         is_header = pc.and_(is_header, pc.equal(cells.text(number), cells.names[number]))
@@ -223,7 +226,8 @@ def _refuse_clashes(cells: Cells, table: pd.DataFrame) -> None:
     id = table.index[row]
     if id.casefold() in MISSING:
         raise ValueError(
-            f"{cells.place(row)}: {(table.index == id).sum()} rows have a missing id, {id!r}. Fill them, or remove them."
+            f"{cells.place(row)}: {(table.index == id).sum()} rows have a missing id, {id!r}. "
+            "Fill them, or remove them."
         )
     raise ValueError(
         f"{cells.place(row)}: the id {id!r} occurs again with other values. "

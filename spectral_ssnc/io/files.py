@@ -6,7 +6,6 @@
 __all__ = ['MESSAGE_LENGTH', 'COPIES', 'BLOCK_BYTES', 'UNPACKERS', 'reading_as', 'require_room', 'is_hidden', 'unpack', 'decode']
 
 # %% ../../nbs/395_files.ipynb #73fd7e1b
-import gzip
 import lzma
 import unicodedata
 import zlib

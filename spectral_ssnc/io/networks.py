@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
@@ -234,11 +235,19 @@ def _node_link(document: dict[str, Any], file: str) -> Contents:
 
 def _json_rows(document: Any) -> list[dict[str, Any]]:
     if isinstance(document, list):
-        return [row if isinstance(row, dict) else dict(enumerate(row)) for row in document]
+        return [
+            row if isinstance(row, dict) else {str(number): cell for number, cell in enumerate(row)} for row in document
+        ]
     if {"columns", "data"} <= set(document):  # pandas' orient="split"
         return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
     if not any(isinstance(value, list | dict) for value in document.values()):
         return [{"id": id, "label": label} for id, label in document.items()]
+    table = pd.DataFrame(document, dtype=object)
+    is_keyed = all(isinstance(value, dict) for value in document.values())
+    if is_keyed and len(table) < table.shape[1]:  # one record for each id
+        table = table.T
+    if len(table) >= table.shape[1]:
+        return table.where(table.notna(), None).reset_index(names="").to_dict("records")
     raise ValueError("it holds neither a list of records nor 'nodes' and 'edges'")
 
 
@@ -248,7 +257,7 @@ def read_json(source: Source) -> Contents:
     with reading_as("a JSON graph or table", source.file):
         document = json.loads(text)
         if isinstance(document, dict):
-            document = document.get("elements", document)  # Cytoscape's
+            document = document | dict(document.get("elements", {}))  # Cytoscape's
             if "nodes" in document and any(key in document for key in EDGE_LISTS):
                 return _node_link(document, source.file)
         return Contents(record_cells(_json_rows(document), source.file, "record"))

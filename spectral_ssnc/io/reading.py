@@ -16,7 +16,7 @@ from ..graphs.graph import Graph
 from ..graphs.roles import has_no_name
 from .assembly import Joined, Tables, join, known_labels, tidied
 from .checks import check_classes, check_graph, check_label_spelling
-from .columns import Nodes, edge_table, label_table, node_table, possible_ids, with_real_ids
+from .columns import Edges, Nodes, edge_table, label_table, node_table, possible_ids, with_real_ids
 from .formats import format_of, read_file
 from .headers import as_edge_list, with_headers
 from .networks import Contents
@@ -115,7 +115,7 @@ def _account(tables: Tables, joined: Joined, labels: pd.Series, unlabelled: list
     only_in = {role: len(ids) for role, ids in joined.new_ids.items() if role != "listed"}
     if tables.nodes is not None:
         only_in["nodes"] = joined.n_unlinked
-    everything = [tables.edges, *tables.by_id]
+    everything: list[Edges | Nodes] = [tables.edges, *tables.by_id]
     unused = [
         table.cells.names[number]
         for table in everything

@@ -175,7 +175,7 @@ def _with_point(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
     return pc.replace_substring(text, mark, ".")
 
 # %% ../../nbs/401_values.ipynb #f70d7d47
-_BRACKETS = r"^(\w*\()?[\[{(]*\s*|\s*[\]})]*(, *dtype=[\w.]+\))?$"  # as in [1 2], {1,2}, c(1, 2) and array([1, 2])
+_BRACKETS = r"^(\w*\()?[\[{(]*\s*|\s*[\]})]*(,\s*dtype=[\w.]+\))?$"  # as in [1 2], {1,2}, c(1, 2) and array([1, 2])
 _ENTRY = rf"({NUMBER}|(?i:nan)|\.\.\.)"
 _VECTOR = rf"{_ENTRY}([,;|\s]+{_ENTRY})+"
 
