@@ -80,7 +80,7 @@ def fit_prior(
 
     Without a scikit-learn `classifier`, the models are logistic regressions.
     """
-    encoder = FeatureEncoder().fit(graph)
+    encoder = FeatureEncoder.fit(graph)
     features = encoder.transform(graph, BIAS)
     labelled = features[labels.positions]
     if classifier is None:

@@ -19,9 +19,10 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch_geometric import nn as layers
 
-from ..estimators.base import GraphClassifier, Job, draw_seed, job_of
+from ..estimators.base import GraphClassifier, draw_seed
 from ..estimators.features import FeatureEncoder
 from ..estimators.folds import Folds, shuffle_labels
+from ..estimators.jobs import Job, job_of
 from ..estimators.labels import Labels, read_labels
 from .splits import Split
 from ..graphs.graph import Graph
@@ -197,7 +198,7 @@ def train_network(
     build = partial(_Network, network) if isinstance(network, str) else network
     seed = draw_seed(random_state)
     known = read_labels(graph[split.given], labels[split.given])
-    inputs = NetworkInputs(graph, known, FeatureEncoder().fit(graph), _network_device(device, job_of(graph, known)))
+    inputs = NetworkInputs(graph, known, FeatureEncoder.fit(graph), _network_device(device, job_of(graph, known)))
     held_out = np.isin(known.positions, split.validation)
     runs = [_train(build, inputs, known, held_out, decay, max_epochs, seed) for decay in weight_decays]
     best = min(runs, key=lambda run: run.score)
@@ -237,7 +238,7 @@ class GraphNetworkClassifier(GraphClassifier):
     def _fit(self, graph: Graph, labels: Labels) -> None:
         seed = draw_seed(self.random_state)
         labels = shuffle_labels(graph, labels, seed)
-        self.encoder_ = FeatureEncoder().fit(graph, labels.per_node(len(graph)) + 1)
+        self.encoder_ = FeatureEncoder.fit(graph, labels.per_node(len(graph)) + 1)
         train = partial(_train, partial(_Network, self.kind), self._inputs(graph, labels), labels, seed=seed)
         held_out = Folds.for_search(labels.codes, enough=1).is_held_out
         epochs = self.max_epochs if held_out.any() else min(self.max_epochs, UNGRADED_EPOCHS)

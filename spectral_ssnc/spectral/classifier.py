@@ -20,9 +20,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..estimators.base import GraphClassifier, Job, draw_seed
+from ..estimators.base import GraphClassifier, draw_seed
 from ..estimators.features import BIAS, FeatureEncoder
 from ..estimators.folds import Folds, leading, shuffle_labels
+from ..estimators.jobs import Job
 from ..estimators.labels import Labels
 from ..graphs.graph import Graph
 from spectral_ssnc.graphs.matrices import (
@@ -374,7 +375,7 @@ class KernelClassifier(GraphClassifier):
         _standardised(START, fixed, graph)  # refuses impossible choices before any work
         device = self._device_for(graph, labels)
         labels = shuffle_labels(graph, labels, draw_seed(self.random_state))
-        self.encoder_ = FeatureEncoder().fit(graph, marks=labels.per_node(len(graph)) + 1)
+        self.encoder_ = FeatureEncoder.fit(graph, marks=labels.per_node(len(graph)) + 1)
         features = as_operand(self.encoder_.transform(graph, BIAS), device)
 
         n_searched = max(SEARCH_LABELS, SEARCH_LABELS_PER_CLASS * len(labels.classes))
