@@ -1,10 +1,8 @@
-"""python peak_memory.py ESTIMATOR SEED…: the estimated and the measured bytes of a fit, on a random shape per seed."""
+"""The peak memory of fits on random shapes. It measures the whole process, so it runs in one of its own."""
 
 import ctypes
 import gc
-import json
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +11,18 @@ from scipy import sparse
 import spectral_ssnc as ssnc
 
 
-def random_shape(seed):
+def random_shape(seed, most_nodes):
     rng = np.random.default_rng(seed)
 
     def log_uniform(low, high):
         return int(np.exp(rng.uniform(np.log(low), np.log(high))))
 
-    nodes = log_uniform(1000, 40_000)
+    nodes = log_uniform(most_nodes // 10, most_nodes)
     kind = ["none", "dense", "sparse"][seed % 3]
     return {
         "nodes": nodes,
         "edges": nodes * log_uniform(2, 30),
-        "classes": int(rng.choice([2, 3, 5, 40])),
+        "classes": int(rng.choice([2, 3, 5])),
         "labels": log_uniform(200, nodes),
         "features": {"none": 0, "dense": log_uniform(4, 400), "sparse": log_uniform(300, 100_000)}[kind],
         "stored": nodes * log_uniform(3, 60) if kind == "sparse" else None,
@@ -72,7 +70,5 @@ def measure(estimator, shape):
     return shape | {"estimated": estimator.memory_needed(**shape), "measured": measured}
 
 
-if __name__ == "__main__":
-    name, *seeds = sys.argv[1:]
-    for seed in seeds:
-        print(json.dumps(measure(getattr(ssnc, name)(device="cpu"), random_shape(int(seed)))), flush=True)
+def measure_all(estimator, seeds, most_nodes):
+    return [measure(estimator, random_shape(seed, most_nodes)) for seed in seeds]

@@ -14,9 +14,9 @@ import torch
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 
-from ..estimators.base import Job
 from ..estimators.features import BIAS, FeatureEncoder
 from ..estimators.folds import SEARCH_FOLDS, Folds
+from ..estimators.jobs import Job
 from ..estimators.labels import Labels
 from ..graphs.graph import Graph
 from ..io.saving import storable
