@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['LOG_SCALE_STD', 'BIAS_STD', 'ARC_STD', 'EDGE_STD', 'WORD_STD', 'N_SCALES', 'FIRST_LABEL_STRENGTH', 'CONVERGED_DEPTH',
-           'LAYERS_PER_REACH', 'TRAINED_DEPTH', 'SHALLOW_DEPTH', 'DEEP_DEPTH', 'BRIEF_DEPTH', 'PASSES', 'BRIEF_PASSES',
-           'HELD_OUT_LABELS', 'LABELS_TO_TRUST', 'CALIBRATED_WITHIN', 'NEAR_BRIER', 'MILD_NOISE', 'LAYERS_OF_GRADIENTS',
-           'Weights', 'Design', 'Outcome', 'BPGCNClassifier']
+           'TRAINED_DEPTH', 'SHALLOW_DEPTH', 'DEEP_DEPTH', 'BRIEF_DEPTH', 'PASSES', 'BRIEF_PASSES', 'HELD_OUT_LABELS',
+           'LABELS_TO_TRUST', 'CALIBRATED_WITHIN', 'NEAR_BRIER', 'MILD_NOISE', 'LAYERS_OF_GRADIENTS', 'Weights',
+           'Design', 'Outcome', 'BPGCNClassifier']
 
 # %% ../../nbs/115_bpgcn_classifier.ipynb #7cdba231
 from collections.abc import Sequence
@@ -19,7 +19,14 @@ import torch
 from sklearn.base import BaseEstimator
 from torch import Tensor
 
-from .classifier import Grader, Variant, feature_uses, search_bytes, search_variants
+from spectral_ssnc.blockmodel.classifier import (
+    SWEEPS_PER_REACH,
+    Grader,
+    Variant,
+    feature_uses,
+    search_bytes,
+    search_variants,
+)
 from .layers import Unrolled
 from .messages import FLOOR, LinkCounts, count_links
 from .model import BlockModel, planted_affinity
@@ -175,7 +182,6 @@ def _train(grader: Grader, design: Design) -> Outcome:
 
 # %% ../../nbs/115_bpgcn_classifier.ipynb #549ae5dd
 CONVERGED_DEPTH = 24
-LAYERS_PER_REACH = 2
 TRAINED_DEPTH = 6
 SHALLOW_DEPTH = 3
 DEEP_DEPTH = 16
@@ -225,7 +231,7 @@ class _Search:
 
     def untrained(self, use: str) -> Design:
         found = search_variants(self.grader, ["prior" if use == "both" else use]).best
-        depth = CONVERGED_DEPTH if found.field else max(CONVERGED_DEPTH, LAYERS_PER_REACH * self.grader.reach)
+        depth = CONVERGED_DEPTH if found.field else max(CONVERGED_DEPTH, SWEEPS_PER_REACH * self.grader.reach)
         design = Design(found.variant, found.jsbm, depth, found.field, passes=0)
         return _with_feature_links(design, self.grader.graph) if use == "both" else design
 

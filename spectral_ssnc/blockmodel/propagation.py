@@ -26,7 +26,7 @@ from ..estimators.labels import Labels, drop_unknown
 from ..graphs.graph import Graph
 from ..graphs.inputs import from_tensor
 from ..graphs.matching import match_to_nodes
-from ..numerics.devices import Device, choose_device, own_settings
+from ..numerics.devices import Device, Seed, choose_device, own_settings
 from ..numerics.memory import require_memory
 
 # %% ../../nbs/107_propagation.ipynb #a1317a53
@@ -95,7 +95,8 @@ NOISE = 0.15  # the most by which a first marginal departs from its prior, as a 
 def _shares(model: BlockModel) -> np.ndarray:
     """π and ρ as two rows of one length. Padding has no evidence, so its share is of no account."""
     shares = np.ones((2, max(model.feature_affinity.shape)))
-    shares[0, : model.n_classes], shares[1, : len(model.group_shares)] = model.class_shares, model.group_shares
+    shares[0, : model.n_classes] = model.class_shares
+    shares[1, : len(model.group_shares)] = model.group_shares
     return shares.clip(min=1e-12)
 
 
@@ -126,12 +127,15 @@ def start(
 def sweeper(engine: Engine, model: BlockModel, field: bool = True, pooled: bool = False) -> Callable[[bool], Sweep]:
     """A function that makes one sweep under `model`, and collects ln Z and the counts if told to."""
     factors, rates = couplings(engine.structure, torch.tensor(model.affinity), torch.tensor(model.feature_affinity))
-    links, absent, log_shares = factors.numpy(), rates.numpy() * field, np.log(_shares(model))
+    absent = rates.numpy() * field
+    log_shares = np.log(_shares(model))
 
     def step(collect: bool) -> Sweep:
-        found = engine.sweep(links, absent, log_shares, collect, pooled)
-        twice = np.einsum("ka,kab,kb", found.totals[[0, 2]], absent[::2], found.totals[[1, 3]]) if collect else 0
-        return found._replace(log_z=found.log_z + twice)
+        found = engine.sweep(factors.numpy(), absent, log_shares, collect, pooled)
+        if not collect:
+            return found
+        counted_twice = np.einsum("ka,kab,kb", found.totals[[0, 2]], absent[::2], found.totals[[1, 3]])
+        return found._replace(log_z=found.log_z + counted_twice)
 
     return step
 
@@ -140,11 +144,15 @@ def settle(
     engine: Engine, model: BlockModel, max_sweeps: int = 500, tolerance: float = 1e-3, field: bool = True
 ) -> Beliefs:
     """Sweep until nothing changes. The last sweep also adds up ln Z."""
-    step, changes = sweeper(engine, model, field, pooled=True), [np.inf]
+    step = sweeper(engine, model, field, pooled=True)
+    changes = [np.inf]
     while len(changes) < max_sweeps and changes[-1] > tolerance:
         changes.append(step(False).change)
-    last, marginals, n = step(True), engine.marginals(), engine.structure.sizes[0]
-    nodes, features = marginals[:n, : model.n_classes], marginals[n:, : len(model.group_shares)]
+    last = step(True)
+    n_nodes = engine.structure.sizes[0]
+    marginals = engine.marginals()
+    nodes = marginals[:n_nodes, : model.n_classes]
+    features = marginals[n_nodes:, : len(model.group_shares)]
     converged = bool(min(changes[-1], last.change) <= tolerance)
     return Beliefs(nodes, features, converged, np.array([*changes[1:], last.change]), float(last.log_z))
 
@@ -222,7 +230,7 @@ def belief_propagation(
     field: bool = True,
     max_sweeps: int = 500,
     tolerance: float = 1e-3,
-    random_state: Any = 0,
+    random_state: Seed = 0,
     device: Device = None,
 ) -> Beliefs:
     """The posterior of every node's class under a known block model.

@@ -55,15 +55,12 @@ class NetworkInputs:
     def __init__(self, graph: Graph, labels: Labels, encoder: FeatureEncoder, device: torch.device) -> None:
         order = shuffled_nodes(graph, 0, labels.per_node(len(graph)) + 1)
         links = oriented(graph, "both")[order][:, order]
-        links = Graph(
-            links / (links.data.mean() if links.nnz else 1) + sparse.diags_array((links.diagonal() == 0) * 1.0),
-            directed=False,
-        )
+        mean_weight = links.data.mean() if links.nnz else 1
+        missing_loops = sparse.diags_array((links.diagonal() == 0) * 1.0)
+        links = Graph(links / mean_weight + missing_loops, directed=False)
         self.matrix = SparseMatrix(graph_matrix(links, "normalized_adjacency"), symmetric=True).to(device)
-        self.edges, self.place = (
-            torch.tensor(np.stack(links.adjacency.nonzero()), device=device).long(),
-            order.argsort(),
-        )
+        self.edges = torch.tensor(np.stack(links.adjacency.nonzero()), device=device).long()
+        self.place = order.argsort()
         features = encoder.transform(graph)[order]
         if sparse.issparse(features):
             entries = features.tocoo()

@@ -175,10 +175,16 @@ class _Descent:
         return ((self.small_gains < SMALL_GAINS) & (self.step_length > SHORTEST_STEP))[:, 0]
 
     def take(self, models: Tensor) -> "_Descent":
-        tensors = self.point, self.loss, self.gradient, self.scale, self.step_length, self.small_gains
-        point, loss, gradient, scale, step_length, small_gains = (tensor[models] for tensor in tensors)
         history = deque((_Pair(*(part[models] for part in pair)) for pair in self.history), maxlen=MEMORY)
-        return _Descent(point, loss, gradient, scale, step_length, small_gains, history)
+        return _Descent(
+            point=self.point[models],
+            loss=self.loss[models],
+            gradient=self.gradient[models],
+            scale=self.scale[models],
+            step_length=self.step_length[models],
+            small_gains=self.small_gains[models],
+            history=history,
+        )
 
     def try_step(self, objective: Objective, tolerance: float) -> None:
         step = _newton_step(self.gradient, self.history, self.scale).mul_(self.step_length)

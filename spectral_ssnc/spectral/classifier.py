@@ -77,7 +77,7 @@ TRUNCATE_UP_TO = 50_000  # nodes
 LOW_RANK = 64
 ORDERS_PER_REACH = 2
 DECAYS_PER_ORDER = 4
-COSTLY = 10**9  # multiplications in a pass: about a tenth of a second
+COSTLY = 10**9  # multiplications in a pass
 LONG_RANGE_COST = 10 * COSTLY
 COST_PER_WEIGHT = 10_000  # of L-BFGS's own arithmetic, in the same units
 
