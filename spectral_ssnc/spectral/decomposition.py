@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from joblib import Memory
+from numpy.typing import DTypeLike
 from scipy import sparse
 from scipy.linalg import helmert
 from scipy.sparse.csgraph import connected_components
@@ -217,11 +218,13 @@ def graph_components(
     rows: np.ndarray | None = None,
     order_free: bool = True,
     dtype: torch.dtype = torch.float32,
+    solve_in: DTypeLike = np.float64,
     memory: Memory | str | None = None,
 ) -> Components:
     """The `rank` leading components of one of the graph's matrices, or all of them.
 
-    With `rows` they come from `decompose_randomised`, and otherwise from `decompose`, through the `memory`.
+    With `rows` they come from `decompose_randomised`, and otherwise from `decompose`, which works in the
+    precision `solve_in` and keeps its result in the `memory`, if there is one. They are returned as `dtype`.
     """
     symmetric = is_symmetric(graph, direction)
 
@@ -229,11 +232,10 @@ def graph_components(
         values = graph_matrix(graph, matrix, direction)
         if rows is not None:
             return decompose_randomised(values, symmetric, rank or len(graph), rows, device)
-        if dtype == torch.float32 and not order_free:
-            values = values.astype(np.float32)
+        values = values.astype(solve_in, copy=False)
         parts = check_memory(memory).cache(decompose)(values, symmetric, rank, device, order_free)
         return parts._replace(left=parts.left.to(dtype), right=None if parts.right is None else parts.right.to(dtype))
 
     start = None if rows is None else hashlib.sha256(rows.tobytes()).digest()
-    key = "components", matrix, "both" if symmetric else direction, rank, start, order_free, dtype
+    key = "components", matrix, "both" if symmetric else direction, rank, start, order_free, solve_in, dtype
     return graph.cached(key, solve)

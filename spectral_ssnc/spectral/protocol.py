@@ -78,7 +78,10 @@ def trial_grid(**choices: Sequence[Any]) -> list[Trial]:
 # %% ../../nbs/204_protocol.ipynb #8112a379
 def _components(graph: Graph, trial: Trial, device: torch.device, memory: Memory | str | None) -> Components:
     """One decomposition serves every truncation."""
-    whole = graph_components(graph, trial.matrix, "out", None, device, order_free=trial.order_free, memory=memory)
+    precision = np.float64 if trial.order_free else np.float32  # the paper's is enough where no ties are sought
+    whole = graph_components(
+        graph, trial.matrix, "out", None, device, order_free=trial.order_free, solve_in=precision, memory=memory
+    )
     return truncate(whole, max(round((1 - trial.truncation) * len(graph)), 1), trial.order_free)
 
 
