@@ -166,6 +166,58 @@ def test_a_saved_model_labels_a_grown_graph(task, model):
     assert "is no model file" in run("predict", "edges.csv", "edges.csv").stderr
 
 
+@pytest.mark.parametrize("how", ["the same column", "another column", "a file", "saved from Python"])
+def test_predict_uses_labels_that_were_added_or_corrected(task, how):
+    graph, y, known = task
+    said = run(*CLASSIFY, "--save", "m.ssnc").stderr
+    assert "It holds: the 60 given labels with their ids" in said
+    if how == "saved from Python":
+        ssnc.load("m.ssnc").save("m.ssnc")
+    before = pd.read_csv(io.StringIO(run("predict", "m.ssnc", "edges.csv", "nodes.csv").stdout))
+
+    newer = np.where(known | (np.arange(240) < 120), y, None)
+    newer[[0, 1]] = ["ant" if name != "ant" else "bee" for name in y[:2]]  # one corrected, one new and surprising
+    newer[4] = None
+    nodes = pd.read_csv("nodes.csv").assign(topic=newer, note="x")
+    options = {"another column": ["--label", "checked"], "a file": ["--labels", "new.csv"]}.get(how, [])
+    nodes[["id", "topic"]].dropna().to_csv("new.csv", index=False)
+    nodes.rename(columns={"topic": "checked"} if options else {}).to_csv("nodes.csv", index=False)
+    result = run("predict", "m.ssnc", "edges.csv", "nodes.csv", *options)
+    table = pd.read_csv(io.StringIO(result.stdout))
+
+    newer[4] = y[4]
+    given = pd.notna(newer)
+    assert "90 labels are new and 1 corrected" in result.stderr
+    assert table.given.tolist() == given.tolist() and table.label[given].tolist() == newer[given].tolist()
+    assert table.confidence[:2].max() < 0.2
+    expected = ssnc.load("m.ssnc").predict_proba(ssnc.read_graph("edges.csv", "nodes.csv")[0][~given], labels=newer)
+    np.testing.assert_allclose(table.iloc[~given, 4:], expected, atol=1e-5)
+    assert abs(before.iloc[~given, 4:] - expected).max(axis=None) > 0.01
+
+
+def test_predict_refuses_labels_that_it_cannot_use():
+    run(*CLASSIFY, "--save", "m.ssnc")
+    nodes = pd.read_csv("nodes.csv")
+    nodes.assign(topic=nodes.topic.mask(nodes.index == 1, "dog")).to_csv("nodes.csv", index=False)
+    for options, message in (([], "'dog', which is none of the model's classes"), (["--label", "x"], "no column 'x'")):
+        result = run("predict", "m.ssnc", "edges.csv", "nodes.csv", *options)
+        assert result.exit_code == 2 and message in result.stderr
+    assert run("predict", "m.ssnc", "edges.csv", "nodes.csv", "--unlabelled", "dog").exit_code == 0
+
+
+def test_a_model_that_the_command_saved_in_format_1_gives_the_same_table():
+    folder = Path(__file__).parent / "models"
+    result = run("predict", *(str(folder / name) for name in ("format1/command.ssnc", "edges.csv", "nodes.csv")))
+    expected = pd.read_csv(folder / "format1" / "command.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(result.stdout)), expected, atol=0.005)
+
+
+def test_a_column_of_which_nothing_is_kept_is_named():
+    pd.read_csv("nodes.csv").assign(passport=[f"P{i}x" for i in range(240)]).to_csv("nodes.csv", index=False)
+    for command in (CLASSIFY, ["evaluate", *CLASSIFY[1:], "--model", "auto", "--folds", "2"]):
+        assert run(*command).stderr.count("'passport' is not used") == 1
+
+
 def test_files_without_headers_are_read_alike_by_predict():
     pd.read_csv("edges.csv").to_csv("edges.csv", index=False, header=False)
     nodes = pd.read_csv("nodes.csv")

@@ -101,6 +101,88 @@ def test_predicts_on_a_grown_and_reordered_graph(estimator, task):
     assert model.score(grown.loc[graph.ids[200:]], y[200:]) > 0.85
 
 
+def grow(graph, kind, rng):
+    """`graph` after a small change of some `kind`. Old nodes keep their positions."""
+    n = len(graph)
+    n_new = 50_001 - n if kind == "padding" else 1
+    links = sparse.block_diag([graph.adjacency, sparse.csr_array((n_new, n_new))], format="lil")
+    if kind == "a one-way link":
+        links[n, rng.integers(n)] = 1
+    features = sparse.vstack([graph.features, sparse.csr_array((n_new, graph.features.shape[1]))])
+    return ssnc.Graph(links.tocsr(), features, [*graph.ids, *(f"new{i}" for i in range(n_new))])
+
+
+@pytest.mark.parametrize("kind", ["an isolated node", "a one-way link", "padding"])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_small_change_to_the_graph_changes_few_predictions(estimator, kind, seed):
+    """The classes show only in whom a node links to: each has its own hubs, and the hubs have random classes."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(3, size=600)
+    links = sparse.csr_array((600, 600)).tolil()
+    for node in range(90, 600):
+        links[node, 30 * y[node] + rng.choice(30, 4, replace=False)] = 1
+    graph = ssnc.Graph(links.tocsr(), sparse.csr_array(rng.random((600, 60)) < 0.08), range(600), directed=False)
+    model = estimator().fit(graph[::2], y[::2])
+    before = model.predict_proba(graph[91::2])
+    after = model.predict_proba(grow(graph, kind, rng)[91:600:2])
+    is_clear = np.diff(np.sort(before)[:, -2:])[:, 0] > 0.1
+    assert np.sum((before.argmax(axis=1) != after.argmax(axis=1)) & is_clear) <= 2
+    if estimator is ssnc.NodeClassifier:
+        assert np.mean(after.argmax(axis=1) == y[91::2]) > 0.97
+
+
+def test_a_directed_model_keeps_its_views_when_every_link_is_returned(blocks):
+    links, words, y = blocks(directed=True)
+    model = ssnc.NodeClassifier().fit(ssnc.Graph(links, words, range(240))[:80], y[:80])
+    assert model.score(ssnc.Graph(links + links.T, words, range(240))[80:], y[80:]) > 0.95
+
+
+@pytest.mark.parametrize("when", ["fit", "predict"])
+def test_a_newcomer_without_features_spoils_no_column(estimator, when):
+    rng = np.random.default_rng(0)
+    y = rng.integers(4, size=400)
+    table = pd.DataFrame({"postcode": pd.Categorical(1004 + y // 2), "member": y % 2 == 1})
+    edges = rng.integers(400, size=(300, 2))
+    before = ssnc.Graph.from_edges(edges, table)
+    after = ssnc.Graph.from_edges(np.vstack([edges, [400, 0]]), table)
+    model = estimator().fit(before if when == "predict" else after, dict(enumerate(y[:200])))
+    assert model.score(after[200:400], y[200:]) > 0.95 and model.score(before[200:], y[200:]) > 0.95
+
+
+def test_later_labels_are_used_and_never_contradicted(estimator, blocks):
+    links, _, y = blocks(600, within=3.0, across=0.4)
+    graph = ssnc.Graph(links, ids=[f"n{i}" for i in range(600)])
+    model = estimator().fit(graph[:45], y[:45])
+    stored = pickle.dumps(model)
+    newer = pd.Series(y[:400], graph.ids[:400])[::-1].copy()
+    newer["n0"] = (y[0] + 1) % 3
+    predicted = model.predict(graph, labels=newer)
+    assert (predicted[:400] == newer[::-1]).all()
+    assert np.array_equal(model.predict(graph[400:], labels=newer.astype(str).to_dict()), predicted[400:])
+    if estimator is not ssnc.KernelClassifier:  # a linear model has its labels in its weights
+        assert np.mean(predicted[400:] == y[400:]) > model.score(graph[400:], y[400:]) + 0.02
+    with pytest.raises(ValueError, match="none of the model's classes"):
+        model.predict(graph, labels={"n1": 7})
+    assert pickle.dumps(model) == stored
+
+
+def test_a_series_goes_by_id_or_is_refused(estimator, fitted, task):
+    graph, y, known = task
+    shuffled = pd.Series(y, graph.ids).sample(frac=1, random_state=0)
+    for labels in (shuffled, shuffled[shuffled.index.isin(graph.ids[known])]):
+        assert np.array_equal(estimator().fit(graph[known], labels).predict_proba(graph), fitted.predict_proba(graph))
+    assert fitted.score(graph[~known], shuffled) == fitted.score(graph[~known], y[~known])
+    assert fitted.score(graph, shuffled.where(shuffled != "ant", "bee"), sample_weight=shuffled == "ant") < 0.1
+    with pytest.raises(ValueError, match="not among the selected nodes"):
+        cross_val_score(estimator(), graph, shuffled, cv=2, error_score="raise")
+
+
+def test_assessing_leaves_the_model_as_it_was(fitted, task):
+    stored = pickle.dumps(fitted)
+    found = ssnc.assess(fitted, task[0])
+    assert pickle.dumps(fitted) == stored and ssnc.prediction_table(found.model, task[0]).confidence.notna().all()
+
+
 def test_refuses_other_graphs(fitted, task):
     graph = task[0]
     with pytest.raises(ValueError, match="no ids"):

@@ -176,7 +176,7 @@ def test_common_words_are_words_and_an_age_is_not(blocks):
     links, words, _ = blocks()
     rng = np.random.default_rng(0)
     graph = ssnc.Graph(links, np.column_stack([words.toarray(), rng.random(240) < 0.6, rng.uniform(20, 80, 240)]))
-    assert [columns.tolist() for columns, _ in FeatureEncoder.fit(graph).blocks_] == [list(range(61)), [61]]
+    assert [block.columns.tolist() for block in FeatureEncoder.fit(graph).blocks] == [list(range(61)), [61]]
 
 
 def test_a_mask_that_carries_ids_is_matched_by_id():

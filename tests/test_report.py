@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.estimators.labels import Labels
-from spectral_ssnc.report.assessment import giveaway_columns
+from spectral_ssnc.report.giveaways import giveaway_columns
 
 HOSTILE = np.array(["<img src=x onerror=alert(1)>", r"$\nonsense$", "_漢\x1b[2J"], object)
 

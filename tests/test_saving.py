@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import zipfile
 from io import BytesIO
 from pathlib import Path
@@ -9,28 +10,63 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from models import cases
 from sklearn.naive_bayes import BernoulliNB
 
 import spectral_ssnc as ssnc
-from spectral_ssnc.io.saving import FORMAT
+from spectral_ssnc.auto.views import View
+from spectral_ssnc.estimators.base import GraphClassifier
+from spectral_ssnc.io.saving import FORMAT, RECORD_TYPES, declared_fields, is_ours
 
-MODELS = Path(__file__).parent / "models"
-ESTIMATORS = ["KernelClassifier", "BPClassifier", "BPGCNClassifier", "NodeClassifier"]
-
-
-def people():
-    return ssnc.read_graph(MODELS / "edges.csv", MODELS / "nodes.csv", label="role")
+MODELS = cases.FOLDER
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_files_of_every_format_open_and_predict_as_they_did(version, name):
-    model, (graph, labels) = ssnc.load(MODELS / f"format{version}" / f"{name}.ssnc", "cpu"), people()
-    expected = pd.read_csv(MODELS / f"format{version}" / f"{name}.csv", index_col="id")
-    assert type(model).__name__ == name and model.labels_.to_dict() == labels.dropna().to_dict()
-    np.testing.assert_allclose(model.predict_proba(graph), expected.loc[graph.ids], atol=0.01)
-    turned = ssnc.Graph(graph.adjacency[::-1][:, ::-1], graph.features.iloc[::-1, ::-1], graph.ids[::-1])
-    assert np.mean(model.predict(turned) == expected.loc[turned.ids].idxmax(axis=1)) > 0.97
+@pytest.mark.parametrize("name", cases.NAMES)
+def test_files_of_every_format_open_and_predict_as_they_did(version, name, tmp_path):
+    """On the grown graph, nothing stored can stand in for the computation."""
+    folder = MODELS / f"format{version}"
+    graph, labels = cases.task(name)
+    model = ssnc.load(folder / f"{name}.ssnc", "cpu")
+    assert name.startswith(type(model).__name__) and model.labels_.to_dict() == labels.dropna().to_dict()
+    model.save(tmp_path / "again.ssnc")
+    again = ssnc.load(tmp_path / "again.ssnc", "cpu")
+    for suffix, each in (("", graph), (".grown", cases.grown(graph))):
+        expected = pd.read_csv(folder / f"{name}{suffix}.csv", index_col="id").loc[each.ids]
+        np.testing.assert_allclose(model.predict_proba(each), expected, atol=0.005)
+        np.testing.assert_allclose(again.predict_proba(each), model.predict_proba(each), atol=1e-6)
+
+
+def test_the_written_schema_is_the_code_s():
+    assert ssnc.load and ssnc.evaluation.GCNClassifier  # imports every record type
+    page = (Path(__file__).parent.parent / "nbs" / "414_model_file.ipynb").read_text(encoding="utf-8")
+    rows = [re.findall(r"<code>(\w+)</code>", line) for line in page.splitlines() if '"| <code>' in line]
+    written = {name: set(fields) for name, *fields in rows}
+    declared = {}
+    for name, kind in RECORD_TYPES.items():
+        if is_ours(kind) and kind not in (ssnc.NodeView, ssnc.LabelView):
+            common = [
+                field for base in (GraphClassifier, View) if issubclass(kind, base) for field in declared_fields(base)
+            ]
+            declared[name] = set(declared_fields(kind)) - set(common)
+    assert written == declared
+
+
+@pytest.mark.parametrize("name", cases.ESTIMATORS)
+@pytest.mark.parametrize("has_features", [True, False])
+def test_a_file_names_no_word_and_no_unlabelled_node(tmp_path, blocks, name, has_features):
+    links, _, y = blocks()
+    people = pd.DataFrame(
+        {"surname": np.array(["Abara", "Brandt", "Costa"])[y], "note": [f"call 555{i % 90:04}" for i in range(240)]}
+    )
+    ids = [f"{'known' if i < 60 else 'private'}-{i}" for i in range(240)]
+    graph = ssnc.Graph(links, people if has_features else None, ids)
+    getattr(ssnc, name)().fit(graph[:60], y[:60]).save(tmp_path / "m")
+    with zipfile.ZipFile(tmp_path / "m") as archive:
+        content = b"".join(map(archive.read, archive.namelist())).replace(b"\0", b"")
+    assert b"known-59" in content and not re.search(rb"(?i)private-|abara|5550017", content)
+    if name == "NodeClassifier":
+        assert ssnc.load(tmp_path / "m").logits_ is None
 
 
 @pytest.mark.parametrize(
@@ -50,15 +86,36 @@ def test_ids_and_classes_keep_their_types(tmp_path, ids, classes):
     assert loaded.predict(graph).tolist() == np.repeat(classes, 3).tolist() and loaded.class_weight == {classes[0]: 2}
 
 
-def rewritten(tmp_path, change):
+def rewritten(tmp_path, change, file="format1/KernelClassifier.ssnc"):
     """A copy of a saved model whose entries have passed through `change`."""
     with (
-        zipfile.ZipFile(MODELS / "format1" / "KernelClassifier.ssnc") as old,
+        zipfile.ZipFile(MODELS / file) as old,
         zipfile.ZipFile(tmp_path / "m", "w") as new,
     ):
         for name in old.namelist():
             new.writestr(name, change(name, old.read(name)))
     return tmp_path / "m"
+
+
+@pytest.mark.parametrize(
+    ("version", "old", "new", "message"),
+    [
+        (1, b'"smoothed"', b'"blurred"', "view 'blurred', which is not known"),
+        (1, b'"correction"', b'"mending"', "view 'mending', which is not known"),
+        (2, b'"Smoothing"', b'"Blurring"', "'Blurring', which is not known"),
+        (2, b'"shrinkage"', b'"damping"', "without its 'shrinkage'"),
+    ],
+)
+def test_an_unknown_view_is_an_error_at_load(tmp_path, version, old, new, message):
+    with pytest.raises(ValueError, match=message):
+        ssnc.load(rewritten(tmp_path, lambda _, data: data.replace(old, new), f"format{version}/NodeClassifier.ssnc"))
+
+
+def test_a_view_s_constants_come_from_the_file(tmp_path):
+    graph, _ = cases.task("NodeClassifier-scarce")
+    file = "format2/NodeClassifier-scarce.ssnc"
+    changed = rewritten(tmp_path, lambda _, data: data.replace(b'"steps": 10', b'"steps": 1'), file)
+    assert abs(ssnc.load(changed).predict_proba(graph) - ssnc.load(MODELS / file).predict_proba(graph)).max() > 0.05
 
 
 def test_a_newer_file_is_refused(tmp_path):

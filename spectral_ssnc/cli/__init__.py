@@ -20,7 +20,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-_FITTED = ("label", "labels", "features", "ignore", "categorical", "unlabelled", "exact_labels")  # a model knows these
+_FITTED = ("features", "ignore", "categorical")  # a model knows these
 for _command in (
     reads_a_graph(classify),
     reads_a_graph(predict, without=_FITTED),

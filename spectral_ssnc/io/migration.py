@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from ..estimators.spelling import digests, spelled
 from .saving import Contents, Record, Unreadable
@@ -163,17 +164,58 @@ def _node_classifier(old: Fields) -> Fields:
     ensemble = _record("Ensemble", first=first, label_views=tuple(label_views[name] for name in used), stack=stack)
     return old | {"views": None, "layout_": layout, "ensemble_": ensemble}
 
-# %% ../../nbs/408_migration.ipynb #762c607a
-_CHANGES: dict[str, Callable[[Fields], Fields]] = {"FeatureEncoder": _encoder}
+# %% ../../nbs/408_migration.ipynb #0cb32678
+def _feature_prior(old: Fields) -> Fields:
+    return {"encoder": old["encoder_"], "model": old["models_"][-1]}
+
+
+def _bp_classifier(old: Fields) -> Fields:
+    old["inverse_temperature_"] = old.pop("sharpness_")
+    return {"search_": pd.DataFrame()} | old | {"field_": True, "max_sweeps_": 200, "link_counts_": None}
+
+
+def _bpgcn_classifier(old: Fields) -> Fields:
+    start = old.pop("start_").fields
+    weights = old.pop("weights_").fields
+    return old | {
+        "label_strength_": float(weights["label_strength"]),
+        "prior_strength_": float(weights["prior_strength"]),
+        "bias_": weights["bias"],
+        "inverse_temperature_": float(weights["sharpness"]),
+        "class_shares_": start["class_shares"],
+        "n_features_": start["n_features"],
+        "link_counts_": None,
+    }
+
+
+def _kernel_classifier(old: Fields) -> Fields:
+    return old | {"node_hashes_": None}
+
+
+def _graph_network(old: Fields) -> Fields:
+    old["inverse_temperature_"] = old.pop("sharpness_")
+    return old
+
+
+_BY_OWN_FIELD: dict[str, Callable[[Fields], Fields]] = {
+    "blocks_": _encoder,
+    "models_": _feature_prior,
+    "plan_": _node_classifier,
+    "jsbm_": _bp_classifier,
+    "variant_": _bpgcn_classifier,
+    "radius_": _kernel_classifier,
+    "epochs_": _graph_network,
+}
 
 # %% ../../nbs/408_migration.ipynb #f9f37187
 def _converted(value: Any) -> Any:
     if not isinstance(value, Record):
         return value
     fields = {name: _converted(part) for name, part in value.fields.items()}
-    if "plan_" in fields:  # a NodeClassifier, or a subclass under a name of its own
-        return Record(value.type, _node_classifier(fields))
-    return Record(value.type, _CHANGES.get(value.type, dict)(fields))
+    for own_field, convert in _BY_OWN_FIELD.items():
+        if own_field in fields:
+            return Record(value.type, convert(fields))
+    return Record(value.type, fields)
 
 
 def migrated(contents: Contents) -> Contents:

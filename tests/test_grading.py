@@ -1,0 +1,110 @@
+"""What a model says of itself when a class is rare, or was labelled out of proportion."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import average_precision_score, precision_score
+from typer.testing import CliRunner
+
+import spectral_ssnc as ssnc
+from spectral_ssnc.cli import app
+from spectral_ssnc.report.assessment import summary
+
+
+def accounts(distance, seed=0):
+    """One account in twelve is a fraud, which shows only in a feature, by `distance` deviations."""
+    model = ssnc.JSBM(12_000, [11 / 12, 1 / 12], [[3, 3], [3, 3]])
+    graph, codes = ssnc.sample_contextual(model, [[0, 0], [distance, 0]], random_state=seed)
+    return graph, np.array(["clean", "fraud"])[codes]
+
+
+def of_each_class(y, count):
+    return np.concatenate([np.flatnonzero(y == name)[:count] for name in np.unique(y)])
+
+
+@pytest.fixture(scope="module")
+def weak():
+    graph, y = accounts(1.1)
+    return graph, y, ssnc.NodeClassifier().fit(graph[:3000], y[:3000])
+
+
+def test_a_useful_ranking_is_not_called_guessing(weak):
+    graph, y, model = weak
+    found = ssnc.assess(model, graph)
+    assert found.interval[0] < found.majority_rate and not found.warnings
+    truth = average_precision_score(y[3000:] == "fraud", model.predict_proba(graph[3000:])[:, 1])
+    assert found.ranking.average_precision == pytest.approx(truth, abs=0.06) and truth > 0.25
+    assert f"base rate of {np.mean(y[:3000] == 'fraud'):.1%}" in summary(found)["Ranking"]
+    for table in (found.by_source, model.explain(graph)):
+        assert table["average precision"]["features"] > 2.5 * table["average precision"]["guessing"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_useless_ranking_is(seed):
+    graph, y = accounts(0, seed)
+    found = ssnc.assess(ssnc.NodeClassifier().fit(graph[:600], y[:600]), graph)
+    assert "no better than guessing" in found.warnings[0]
+
+
+def test_evaluate_ranks_the_models_by_average_precision(weak, tmp_path):
+    graph, y, _ = weak
+    pd.DataFrame({"source": range(1000), "target": range(1, 1001)}).to_csv(tmp_path / "e.csv", index=False)
+    pd.DataFrame({"x": graph.features[:1001, 0], "y": y[:1001]}).to_csv(tmp_path / "n.csv", index_label="id")
+    files = [str(tmp_path / name) for name in ("e.csv", "n.csv", "scores.csv")]
+    CliRunner().invoke(app, ["evaluate", *files[:2], "--label", "y", "--model", "auto", "-o", files[2]])
+    scores = pd.read_csv(files[2], index_col="model")
+    assert scores.index.tolist() == ["auto", "guessing"] and scores.roc_auc["auto"] > 0.7
+    assert scores.average_precision["guessing"] == pytest.approx(np.mean(y[:1001] == "fraud"))
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_clean_labels_are_seldom_accused(weak, class_weight):
+    graph, y, _ = weak
+    doubts = ssnc.NodeClassifier(class_weight=class_weight).fit(graph[:3000], y[:3000]).doubtful_labels()
+    assert len(doubts) < 0.02 * 3000 and (doubts.given == "fraud").sum() < 0.1 * (y[:3000] == "fraud").sum()
+
+
+def test_sets_cover_each_class(weak):
+    graph, y, model = weak
+    sets = model.predict_sets(graph[3000:], coverage=0.9)
+    for code, name in enumerate(model.classes_):
+        assert sets[y[3000:] == name, code].mean() > 0.86
+    assert sets[y[3000:] == "clean", 1].mean() < 0.7
+
+
+@pytest.mark.parametrize("estimator", ["NodeClassifier", "KernelClassifier"])
+@pytest.mark.parametrize(("distance", "count"), [(3.0, 100), (0.8, 20)])
+def test_no_precision_from_as_many_frauds_as_clean_accounts(estimator, distance, count):
+    graph, y = accounts(distance)
+    known = of_each_class(y, count)
+    report = ssnc.assess(getattr(ssnc, estimator)().fit(graph[known], y[known]), graph).by_class
+    assert report.precision.isna().all() and report.recall.notna().all()
+
+
+def test_precision_from_a_random_sample_is_right():
+    graph, y = accounts(2.5)
+    model = ssnc.NodeClassifier().fit(graph[:3000], y[:3000])
+    truth = precision_score(y[3000:], model.predict(graph[3000:]), pos_label="fraud")
+    assert model.class_report().precision["fraud"] == pytest.approx(truth, abs=0.06)
+
+
+def test_equal_classes_that_were_labelled_equally_are_left_alone():
+    repaired = 0
+    for seed in range(8):
+        model = ssnc.JSBM.planted(1500, 0, 5, degree=6, edge_noise=0.35)
+        graph, y = ssnc.sample_contextual(model, 0.8 * np.eye(5), random_state=seed)
+        known = of_each_class(y, 20)
+        fitted = ssnc.NodeClassifier().fit(graph[known], y[known])
+        repaired += fitted.offset_.any() or fitted.estimate_withheld_ is not None
+    assert repaired <= 1
+
+
+@pytest.mark.data
+def test_doubts_on_real_labels():
+    rng = np.random.default_rng(0)
+    cora = ssnc.load_dataset("cora")
+    known = np.flatnonzero(rng.random(2708) < 0.5)
+    is_changed = rng.random(2708) < 0.1
+    labels = np.where(is_changed, (cora.labels + rng.integers(1, 7, 2708)) % 7, cora.labels)
+    doubts = ssnc.NodeClassifier().fit(cora.graph[known], labels[known]).doubtful_labels()
+    assert is_changed[doubts.index].mean() > 0.7 and len(doubts) > 0.5 * is_changed[known].sum()
