@@ -190,7 +190,8 @@ def test_predict_uses_labels_that_were_added_or_corrected(task, how):
     assert "90 labels are new and 1 corrected" in result.stderr
     assert table.given.tolist() == given.tolist() and table.label[given].tolist() == newer[given].tolist()
     assert table.confidence[:2].max() < 0.2
-    expected = ssnc.load("m.ssnc").predict_proba(ssnc.read_graph("edges.csv", "nodes.csv")[0][~given], labels=newer)
+    later, _ = ssnc.read_graph("edges.csv", "nodes.csv", features=[f"w{number}" for number in range(60)])
+    expected = ssnc.load("m.ssnc").predict_proba(later[~given], labels=newer)
     np.testing.assert_allclose(table.iloc[~given, 4:], expected, atol=1e-5)
     assert abs(before.iloc[~given, 4:] - expected).max(axis=None) > 0.01
 

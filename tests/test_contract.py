@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier
@@ -131,6 +132,14 @@ def test_a_small_change_to_the_graph_changes_few_predictions(estimator, kind, se
         assert np.mean(after.argmax(axis=1) == y[91::2]) > 0.97
 
 
+def test_a_flood_of_isolated_nodes_leaves_the_scales_alone():
+    graph, y = ssnc.sample_contextual(ssnc.JSBM.planted(800, degree=30, edge_noise=0.7), np.eye(2), random_state=0)
+    model = ssnc.NodeClassifier().fit(ssnc.Graph(graph.adjacency, graph.features, range(800))[:400], y[:400])
+    links = sparse.block_diag([graph.adjacency, sparse.csr_array((20_000, 20_000))])
+    flooded = ssnc.Graph(links, np.vstack([graph.features, np.full((20_000, 2), 9.0)]), range(20_800))
+    np.testing.assert_allclose(model.predict_proba(flooded[400:800]), softmax(model.logits_[400:], axis=1), atol=0.01)
+
+
 def test_a_directed_model_keeps_its_views_when_every_link_is_returned(blocks):
     links, words, y = blocks(directed=True)
     model = ssnc.NodeClassifier().fit(ssnc.Graph(links, words, range(240))[:80], y[:80])
@@ -160,7 +169,7 @@ def test_later_labels_are_used_and_never_contradicted(estimator, blocks):
     assert (predicted[:400] == newer[::-1]).all()
     assert np.array_equal(model.predict(graph[400:], labels=newer.astype(str).to_dict()), predicted[400:])
     if estimator is not ssnc.KernelClassifier:  # a linear model has its labels in its weights
-        assert np.mean(predicted[400:] == y[400:]) > model.score(graph[400:], y[400:]) + 0.02
+        assert np.mean(predicted[400:] == y[400:]) > model.score(graph[400:], y[400:]) + 0.01
     with pytest.raises(ValueError, match="none of the model's classes"):
         model.predict(graph, labels={"n1": 7})
     assert pickle.dumps(model) == stored

@@ -15,7 +15,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from .embeddings import compress
+from .embeddings import compress, standardised, unit_rows
 from .layout import Layout
 from .links import Links
 from .targets import OneClass, Target
@@ -38,6 +38,8 @@ class NodeData:
         As it was given.
     order : array
         Row `i` of everything here is node `order[i]` of `original`.
+    n_typical : int
+        The first so many rows set the scales.
     links : Links
         Products with the links: `mean`, `diffuse`, `step` and `follow`.
     features : array, sparse matrix or None
@@ -48,6 +50,7 @@ class NodeData:
 
     original: Graph
     order: np.ndarray
+    n_typical: int
     links: Links
     features: Matrix | None
     layout: Layout
@@ -70,13 +73,21 @@ class NodeData:
         """Whether the features are a sparse bag of words."""
         return sparse.issparse(self.features)
 
+    def standardised(self, *blocks: Tensor) -> Tensor:
+        """`blocks` side by side, with standardised columns and rows of about length 1."""
+        return standardised(*blocks, n_typical=self.n_typical)
+
+    def unit_rows(self, rows: Tensor) -> Tensor:
+        """`rows`, centred and of length 1."""
+        return unit_rows(rows, self.n_typical)
+
     @cached_property
     def dense_features(self) -> Tensor:
         """The features, dense and narrow enough to filter. If they were compressed, the leading direction is first."""
         if self.features is None:
             raise ValueError("This graph has no usable features. Let the view's `applies` say so.")
         if self.layout.n_directions is not None:
-            return compress(self.features, self.layout.n_directions, self.device)
+            return compress(self.features, self.layout.n_directions, self.device, self.n_typical)
         dense = self.features if isinstance(self.features, np.ndarray) else self.features.toarray()
         return torch.from_numpy(dense).to(self.device)
 
@@ -178,9 +189,9 @@ def _encode(graph: Graph, encoder: FeatureEncoder) -> Matrix | None:
 
 def _shuffle(graph: Graph, labels: Labels, features: Matrix | None, layout: Layout, device: torch.device) -> FoldData:
     codes = labels.per_node(len(graph))
-    order = shuffled_nodes(graph, layout.seed, marks=codes + 1)
+    order, n_typical = layout.typical_first(graph, shuffled_nodes(graph, layout.seed, marks=codes + 1))
     links = Links(Graph(graph.adjacency[order][:, order], directed=graph.directed), device)
-    nodes = NodeData(graph, order, links, None if features is None else features[order], layout, device)
+    nodes = NodeData(graph, order, n_typical, links, None if features is None else features[order], layout, device)
 
     codes = codes[order]
     labelled = np.flatnonzero(codes >= 0)

@@ -27,38 +27,42 @@ def take_rows(embedding: Embedding, rows: Tensor) -> Embedding:
     return embedding[rows] if isinstance(embedding, Tensor) else embedding[rows.cpu().numpy()]
 
 
-def unit_rows(rows: Tensor) -> Tensor:
+def unit_rows(rows: Tensor, n_typical: int | None = None) -> Tensor:
     """Centred rows of length 1: for words, where only the direction matters."""
-    return torch.nn.functional.normalize(rows - rows.mean(dim=0), dim=1)
+    return torch.nn.functional.normalize(rows - rows[:n_typical].mean(dim=0), dim=1)
 
 
-def z_scores(values: Tensor) -> Tensor:
+def z_scores(values: Tensor, n_typical: int | None = None) -> Tensor:
     """`values` with mean 0 and deviation 1 along the first axis."""
-    return (values - values.mean(dim=0)).div_(values.std(dim=0) + LEAST_DEVIATION)
+    typical = values[:n_typical]
+    return (values - typical.mean(dim=0)).div_(typical.std(dim=0) + LEAST_DEVIATION)
 
 
-def standardised(*blocks: Tensor) -> Tensor:
+def standardised(*blocks: Tensor, n_typical: int | None = None) -> Tensor:
     """Blocks side by side, each with standardised columns and an equal share of a mean squared length of 1."""
     scaled = []
     for block in blocks:
-        scores = z_scores(block).clamp_(-LARGEST_SCORE, LARGEST_SCORE)
+        scores = z_scores(block, n_typical).clamp_(-LARGEST_SCORE, LARGEST_SCORE)
         scaled.append(scores.div_((block.shape[1] * len(blocks)) ** 0.5))
     return torch.cat(scaled, dim=1)
 
-# %% ../../nbs/302_embeddings.ipynb #ae3b78c0
+# %% ../../nbs/302_embeddings.ipynb #11d58b9f
 COMPRESSION_ITERATIONS = 3  # we need a good subspace, not the exact vectors
 
 
-def compress(features: Matrix, width: int, device: torch.device) -> Tensor:
-    """Coordinates of the centred rows along about their `width` leading singular directions."""
-    matrix = as_operand(features, device)
-    centre = torch.tensor(features.mean(axis=0), dtype=torch.float32, device=device)
-
-    def coordinates(directions: Tensor) -> Tensor:
-        return multiply(matrix, directions) - centre @ directions
+def compress(features: Matrix, width: int, device: torch.device, n_typical: int | None = None) -> Tensor:
+    """Coordinates of the centred rows along about the `width` leading singular directions of the typical ones."""
+    are_all_typical = n_typical in (None, features.shape[0])
+    typical = features if are_all_typical else features[:n_typical]
+    matrix = as_operand(typical, device)
+    centre = torch.tensor(typical.mean(axis=0), dtype=torch.float32, device=device)
 
     def there_and_back(directions: Tensor) -> Tensor:
-        return multiply(matrix, orthonormal(coordinates(directions)), transpose=True)
+        coordinates = multiply(matrix, directions) - centre @ directions
+        return multiply(matrix, orthonormal(coordinates), transpose=True)
 
-    start = random_block(features.shape[1], min(width, *features.shape), device)
-    return coordinates(subspace_iteration(there_and_back, start, COMPRESSION_ITERATIONS))
+    start = random_block(features.shape[1], min(width, *typical.shape), device)
+    directions = subspace_iteration(there_and_back, start, COMPRESSION_ITERATIONS)
+    if not are_all_typical:
+        matrix = as_operand(features, device)
+    return multiply(matrix, directions) - centre @ directions

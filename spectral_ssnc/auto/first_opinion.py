@@ -84,7 +84,7 @@ def form_opinion(stage: FirstStage, solutions: Sequence[Solution], data: FoldDat
     for member, solution, weight in zip(stage.members, solutions, weights.T, strict=True):
         scores = solution.scores(embed(member.view, data.nodes))
         if not stage.is_graded:
-            scores = USUAL_SPREAD * z_scores(scores)
+            scores = USUAL_SPREAD * z_scores(scores, data.nodes.n_typical)
         scores *= weight[:, None]
         if member.view.source in by_source:
             scores += by_source[member.view.source]

@@ -65,7 +65,8 @@ def rare_class(codes: np.ndarray) -> int | None:
     return int(candidates[counts[candidates].argmin()])
 
 # %% ../../nbs/340_grading.ipynb #62d4498b
-RANKING_LEVEL = 0.002  # for all classes together; strict, since the stack has picked the best of many views
+# For all classes together. The stack picks the best of many views, so on random labels z reaches 3 or more.
+RANKING_LEVEL = 1e-4
 
 
 def beats_guessing(held_out: np.ndarray, codes: np.ndarray) -> bool:

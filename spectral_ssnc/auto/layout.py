@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['WIDEST_UNCOMPRESSED', 'FEWEST_DIRECTIONS', 'MOST_DIRECTIONS', 'BLOCK_VALUES', 'FOLDS', 'FOLDS_IF_LARGE',
-           'LARGE_ABOVE', 'count_directions', 'count_folds', 'Layout']
+           'LARGE_ABOVE', 'FEWEST_TYPICAL', 'count_directions', 'count_folds', 'Layout']
 
 # %% ../../nbs/303_layout.ipynb #3ee3d0b5
 from dataclasses import dataclass
@@ -39,6 +39,14 @@ def count_folds(n_nodes: int, n_outputs: int) -> int:
     return FOLDS if n_nodes * n_outputs <= LARGE_ABOVE else FOLDS_IF_LARGE
 
 # %% ../../nbs/303_layout.ipynb #308accfb
+FEWEST_TYPICAL = 2  # rows that have a deviation
+
+
+def _isolated(graph: Graph) -> np.ndarray:
+    links = graph.adjacency
+    return np.diff(links.indptr) + np.bincount(links.indices, minlength=len(graph)) == 0
+
+
 @storable
 @dataclass(frozen=True)
 class Layout:
@@ -50,10 +58,13 @@ class Layout:
     words: bool | None  # whether the encoded features are a sparse bag of words
     n_directions: int | None
     n_folds: int
+    isolated_per_linked: float | None  # the ratio of nodes with no link to nodes with one
 
     @classmethod
     def choose(cls, graph: Graph, encoder: FeatureEncoder, features: Matrix | None, n_outputs: int, seed: int) -> Self:
         """The layout for `graph`, whose `features` came from `encoder`."""
+        n_isolated = int(_isolated(graph).sum())
+        n_linked = len(graph) - n_isolated
         return cls(
             encoder,
             seed,
@@ -61,7 +72,17 @@ class Layout:
             words=sparse.issparse(features),
             n_directions=count_directions(len(graph), encoder.width),
             n_folds=count_folds(len(graph), n_outputs),
+            isolated_per_linked=n_isolated / n_linked if n_linked else None,
         )
+
+    def typical_first(self, graph: Graph, order: np.ndarray) -> tuple[np.ndarray, int]:
+        """The shuffled `order` with any surplus of isolated nodes moved to its end, and the number of the others."""
+        isolated = np.flatnonzero(_isolated(graph)[order])
+        n_linked = len(order) - len(isolated)
+        if self.isolated_per_linked is None or len(isolated) == 0 or n_linked < FEWEST_TYPICAL:
+            return order, len(order)
+        surplus = isolated[round(self.isolated_per_linked * n_linked) :]
+        return np.append(np.delete(order, surplus), order[surplus]), len(order) - len(surplus)
 
     def orient(self, graph: Graph) -> Graph:
         """`graph`, directed or not as the fitted one was."""

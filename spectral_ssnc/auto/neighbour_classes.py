@@ -67,7 +67,10 @@ class NeighbourClasses(LabelView):
             yield links.mean(products.flatten(2))
 
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
-        blocks = [torch.cat(data.keep(block)) for block in self._blocks(data, opinion)]
-        of_nodes, of_labels = standardised(*blocks).split([len(data.nodes), len(data.labelled)])
+        kept = map(data.keep, self._blocks(data, opinion))
+        blocks = [torch.cat([block.out_of_fold, block.final]) for block in kept]
+        n_labels = len(data.labelled)
+        rows = standardised(*blocks, n_typical=n_labels + data.nodes.n_typical)
+        of_labels, of_nodes = rows.split([n_labels, len(data.nodes)])
         weights, out_of_fold = linear_scores(of_labels, data, self.weight_std)
         return Scores(of_nodes @ weights, out_of_fold)

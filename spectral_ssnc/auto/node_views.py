@@ -18,13 +18,13 @@ from sklearn.preprocessing import normalize
 from torch import Tensor
 
 from .data import NodeData
-from .embeddings import Embedding, standardised, unit_rows
+from .embeddings import Embedding
 from .views import FEATURES, NEIGHBOURS, NODE_PRIOR_STD, NodeView, WeightPrior
 from ..numerics.subspace import random_block, subspace_iteration
 
 # %% ../../nbs/306_node_views.ipynb #6dea1805
 def _scaled(rows: Tensor, data: NodeData) -> Tensor:
-    return unit_rows(rows) if data.has_words else standardised(rows)
+    return data.unit_rows(rows) if data.has_words else data.standardised(rows)
 
 
 def _indicators(matrix: sparse.csr_array) -> sparse.csr_array:
@@ -41,7 +41,7 @@ class OwnFeatures(NodeView):
         return data.features is not None
 
     def rows(self, data: NodeData) -> Embedding:
-        return data.features if data.has_words else standardised(data.dense_features)
+        return data.features if data.has_words else data.standardised(data.dense_features)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class LeadingFeatures(NodeView):
         return data.layout.n_directions is not None
 
     def rows(self, data: NodeData) -> Embedding:
-        return unit_rows(data.dense_features[:, : self.n_directions])
+        return data.unit_rows(data.dense_features[:, : self.n_directions])
 
 # %% ../../nbs/306_node_views.ipynb #c5dd5ef1
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class DiffusedLeadingFeatures(LeadingFeatures):
     steps: int
 
     def rows(self, data: NodeData) -> Embedding:
-        return unit_rows(data.links.diffuse(data.dense_features[:, : self.n_directions], self.rate, self.steps))
+        return data.unit_rows(data.links.diffuse(data.dense_features[:, : self.n_directions], self.rate, self.steps))
 
 
 @dataclass(frozen=True)
@@ -112,10 +112,10 @@ class OwnBesideNeighbours(NodeView):
         own = data.dense_features
         near = data.links.mean(own)
         if data.has_words:
-            return torch.cat([unit_rows(own), unit_rows(near)], dim=1) / 2**0.5
+            return torch.cat([data.unit_rows(own), data.unit_rows(near)], dim=1) / 2**0.5
         if data.n_features > self.narrow:
-            return standardised(own, near)
-        return standardised(own, near, data.links.mean(near), data.log_degrees)
+            return data.standardised(own, near)
+        return data.standardised(own, near, data.links.mean(near), data.log_degrees)
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ class Degrees(NodeView):
     """A node's degrees, and its neighbours'."""
 
     def rows(self, data: NodeData) -> Embedding:
-        return standardised(data.log_degrees)
+        return data.standardised(data.log_degrees)
 
 
 @dataclass(frozen=True)
@@ -161,9 +161,10 @@ class SpectralCoordinates(NodeView):
         def product(block: Tensor) -> Tensor:
             return data.links.diffuse(block, 1.0, self.steps)
 
-        start = random_block(len(data), min(len(data), self.width), data.device)
+        start = random_block(data.n_typical, min(data.n_typical, self.width), data.device)
+        start = torch.nn.functional.pad(start, (0, 0, 0, len(data) - data.n_typical))
         coordinates = product(subspace_iteration(product, start, self.iterations))
-        return unit_rows(torch.nn.functional.normalize(coordinates, dim=1))
+        return data.unit_rows(torch.nn.functional.normalize(coordinates, dim=1))
 
 
 @dataclass(frozen=True)
@@ -179,7 +180,8 @@ class LinkedNodes(NodeView):
         return self.direction in directions and len(data) <= self.MOST_NODES and data.links.graph.n_edges > 0
 
     def rows(self, data: NodeData) -> Embedding:
-        return TfidfTransformer().fit_transform(_indicators(data.adjacency(self.direction)))
+        links = _indicators(data.adjacency(self.direction))
+        return TfidfTransformer().fit(links[: data.n_typical]).transform(links)
 
 # %% ../../nbs/306_node_views.ipynb #4387c580
 NODE_VIEWS = (

@@ -19,7 +19,7 @@ from .views import LabelView, Opinion, WeightPrior, weight_prior
 from ..blockmodel.engine import Engine
 from ..blockmodel.jsbm import JSBM
 from ..blockmodel.learning import first_guesses, learn
-from ..blockmodel.messages import FactorGraph
+from ..blockmodel.messages import FactorGraph, LinkCounts, as_fitted, count_links
 from ..blockmodel.propagation import MOST_CLASSES, cross_fitted_marginals, make_engine
 from ..estimators.labels import Labels
 from ..estimators.numbers import Matrix, count_by_column, without_gaps
@@ -66,6 +66,7 @@ class BeliefPropagation(LabelView):
     """The marginals of a degree-corrected block model, which `fit` learns by EM."""
 
     jsbm: JSBM | None = field(default=None, repr=False)
+    link_counts: LinkCounts | None = field(default=None, repr=False)  # keep the field as strong as it was in the fit
     max_sweeps: int = 25
     tolerance: float = 0.02
     floor: float = 1e-3
@@ -98,11 +99,13 @@ class BeliefPropagation(LabelView):
         labels = _labels(data)
         guesses = first_guesses(structure, data.target.n_outputs, data.target.n_outputs, labels, rng)
         jsbm, _ = learn(engine, guesses, labels, self._priors(structure, data, opinion)[-1], rng)
-        return replace(self, jsbm=jsbm)
+        return replace(self, jsbm=jsbm, link_counts=count_links(structure))
 
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
         assert self.jsbm is not None, "The view is not fitted."
         structure = _factor_graph(data.nodes, with_features=self.jsbm.n_features > 0)
+        if self.link_counts is not None:
+            structure = as_fitted(structure, self.link_counts)
         engine = _engine(structure, data.nodes, np.random.default_rng(0))
         priors = self._priors(structure, data, opinion)
         marginals = cross_fitted_marginals(

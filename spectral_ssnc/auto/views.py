@@ -18,7 +18,7 @@ from scipy import sparse
 from torch import Tensor
 
 from .data import FoldData, NodeData, Scores
-from .embeddings import Embedding, standardised
+from .embeddings import Embedding
 from ..io.saving import storable
 
 # %% ../../nbs/305_views.ipynb #1f754b0f
@@ -111,7 +111,7 @@ def _checked_rows(view: NodeView, data: NodeData) -> Embedding:
     columns = np.asarray(rows, np.float64).reshape(len(data), -1)
     if not np.isfinite(columns).all():
         raise ValueError(f"{view} gave a value that is not finite. Replace it, for example by np.nan_to_num.")
-    return standardised(torch.tensor(columns - columns.mean(axis=0), dtype=torch.float32, device=data.device))
+    return data.standardised(torch.tensor(columns - columns.mean(axis=0), dtype=torch.float32, device=data.device))
 
 
 def embed(view: NodeView, data: NodeData) -> Embedding:

@@ -97,7 +97,14 @@ def _label_views(plan: Fields, is_scarce: bool, with_features: bool) -> dict[str
         "correction": _view("Correction", 0.0, 1.0, rate=0.7, steps=3, shrinkage=0.1),
         "context": _view("NeighbourClasses", 0.0, 0.3, with_features=with_features, floor=0.01, weight_std=3.0),
         "propagation": _view(
-            "BeliefPropagation", 0.0, 0.25, jsbm=plan["jsbm"], max_sweeps=25, tolerance=0.02, floor=1e-3
+            "BeliefPropagation",
+            0.0,
+            0.25,
+            jsbm=plan["jsbm"],
+            link_counts=None,
+            max_sweeps=25,
+            tolerance=0.02,
+            floor=1e-3,
         ),
     }
 
@@ -151,6 +158,7 @@ def _node_classifier(old: Fields) -> Fields:
         words=True if "own, present" in plan["ridges"] else None,
         n_directions=None if width <= 96 else min(width, int(np.clip(2**26 // n_nodes, 64, 384))),
         n_folds=n_folds,
+        isolated_per_linked=None,
     )
 
     n_products = width * n_classes
