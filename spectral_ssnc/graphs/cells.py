@@ -66,6 +66,7 @@ class Cells:
     named: bool = True
     typed: bool = True
     separator: str = ""  # that of a text file
+    doubtful_points: bool = False  # whether 1.500 may well be a thousand and a half
     preamble: tuple[str, ...] = ()  # the comments and titles above the table
     undirected: bool | np.ndarray = False  # what the format says of all edges, or of each
     assumed: list[str] = field(default_factory=list)  # shared with the tables that are made from this one

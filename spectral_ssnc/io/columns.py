@@ -247,7 +247,7 @@ def _by_id(cells: Cells, id: int, label: int | None, options: Options) -> Nodes:
     table = pd.DataFrame(index=ids)
     if columns:
         table = pa.table(columns, list(map(str, range(len(columns))))).to_pandas().set_axis(ids)
-    if ids.has_duplicates:
+    if len(ids.array.unique()) < len(ids):
         _refuse_clashes(cells, table)
         table = table[~ids.duplicated()]
     labels = None if label is None else table.pop(table.columns[-1]).astype("str").rename(cells.title(label))

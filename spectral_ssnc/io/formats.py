@@ -76,6 +76,8 @@ def _json_lines(source: Source) -> Contents:
     from pyarrow import json
 
     text = decode(source.data, source.file, source.encoding)
+    if b"NaN" in text:  # Python writes it, though JSON has no such number
+        text = re.sub(rb'"(?:[^"\\]|\\.)*"|NaN', lambda match: b"null" if match[0] == b"NaN" else match[0], text)
     with reading_as("JSON Lines", source.file):
         table = json.read_json(pa.BufferReader(text), json.ReadOptions(block_size=PARSED_AT_ONCE))
     return Contents(arrow_cells(table, source.file, "record"))
@@ -84,11 +86,13 @@ def _json_lines(source: Source) -> Contents:
 SHEETS = {"edges": ("edges", "links", "connections"), "nodes": ("nodes", "vertices", "elements"), "labels": ("labels",)}
 
 
-def _choose_sheet(sheets: list[str], source: Source) -> str:
+def _choose_sheet(widths: dict[str, int], source: Source) -> str:
+    """The sheet with the name that was given, or a usual name, or else the only one with several columns."""
+    sheets = [sheet for sheet, width in widths.items() if width]
     names = [source.sheet.casefold()] if source.sheet else SHEETS[source.role]
     wanted = [sheet for sheet in sheets if sheet.strip().casefold() in names]
     if not wanted and not source.sheet:
-        wanted = sheets
+        wanted = [sheet for sheet in sheets if widths[sheet] > 1] or sheets
     if len(wanted) == 1:
         return wanted[0]
     kind = source.role.removesuffix("s")
@@ -106,17 +110,16 @@ def _as_rounded(cell: object) -> object:
 def _workbook(source: Source) -> Contents:
     with reading_as("an Excel workbook", source.file):
         book = pd.ExcelFile(io.BytesIO(source.data), "openpyxl")
-        filled = [
-            name for name in book.sheet_names if not pd.read_excel(book, name, header=None, nrows=HEAD_ROWS).empty
-        ]
-    sheet = _choose_sheet(filled, source)
+        tops = pd.read_excel(book, None, header=None, nrows=HEAD_ROWS)
+    sheet = _choose_sheet({name: int(top.notna().any().sum()) for name, top in tops.items()}, source)
     with reading_as("an Excel workbook", source.file):
-        rows = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
-    text = pd.DataFrame(np.frompyfunc(_as_rounded, 1, 1)(rows.to_numpy()), dtype=object).to_csv(
-        sep="\t", header=False, index=False, lineterminator="\n"
-    )
+        values = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False).to_numpy()
+    rows = pd.DataFrame(np.frompyfunc(_as_rounded, 1, 1)(values), dtype=object)
+    text = rows.to_csv(sep="\t", header=False, index=False, lineterminator="\n")
     cells = parse_cells(decode(text.encode(), source.file, "utf-8"), f"{source.file}, sheet {sheet!r}", "\t")
-    return Contents(replace(cells, separator=""))
+    has_decimal_commas = any(isinstance(cell, str) and re.fullmatch(r"-?[\d.]+,\d+", cell) for cell in values.flat)
+    has_typed_points = any(isinstance(cell, str) and re.fullmatch(r"-?\d+(\.\d{3})+", cell) for cell in values.flat)
+    return Contents(replace(cells, separator="", doubtful_points=has_decimal_commas and has_typed_points))
 
 # %% ../../nbs/398_formats.ipynb #273956d5
 READERS: dict[str, Callable[[Source], Contents]] = {
@@ -145,7 +148,7 @@ SIGNATURES: dict[bytes, Callable[[Source], Contents]] = {
     rb"(?s)<.*<gexf|<gexf": networks.read_gexf,
     rb'\{ *".*\} *\r?\n\s*\{': _json_lines,
     rb'(\[\s*)?\{\s*"': networks.read_json,
-    rb"(?m)(#.*\n|.*\{\}\r?\n)*[^\"\n{]+[ ,;\t]\{'.*\}\r?$": networks.read_edge_dicts,
+    rb"(?m)(#.*\n|.*\{\}[ \r]*\n)*[^\"\n{]+[ ,;\t]\{'.*\}[ \t\r]*$": networks.read_edge_dicts,
 }
 UNREADABLE = {
     "an older or OpenDocument workbook": (".xls", ".xlsb", ".ods", ".numbers"),

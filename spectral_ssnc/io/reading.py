@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..graphs.cells import Cells, column_if_any, columns_called, frame_cells
 from ..graphs.graph import Graph
+from ..graphs.inputs import find_ids
 from ..graphs.roles import has_no_name
 from .assembly import Joined, Tables, join, known_labels, tidied
 from .checks import check_classes, check_graph, check_label_spelling
@@ -111,6 +112,11 @@ def _roles(tables: Tables) -> dict[str, str]:
     return roles
 
 
+def _per_node(labels: pd.Series, ids: pd.Index) -> pd.Series:
+    rows = find_ids(labels.index, ids)
+    return pd.Series(labels.array.take(rows, allow_fill=True), ids, name=labels.name)
+
+
 def _account(tables: Tables, joined: Joined, labels: pd.Series, unlabelled: list[str]) -> Reading:
     only_in = {role: len(ids) for role, ids in joined.new_ids.items() if role != "listed"}
     if tables.nodes is not None:
@@ -123,7 +129,9 @@ def _account(tables: Tables, joined: Joined, labels: pd.Series, unlabelled: list
         if not has_no_name(table.cells, number)
     ]
     assumed = list(dict.fromkeys(note for table in everything for note in table.cells.assumed))
-    return Reading(joined.graph, labels.reindex(joined.graph.ids), _roles(tables), only_in, unused, assumed, unlabelled)
+    return Reading(
+        joined.graph, _per_node(labels, joined.graph.ids), _roles(tables), only_in, unused, assumed, unlabelled
+    )
 
 
 def read_tables(edges: File, nodes: File | None = None, *, label_optional: bool = False, **options: Any) -> Reading:

@@ -12,6 +12,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import clevercsv
@@ -25,7 +26,7 @@ from .files import decode, require_room, unpack
 from .safety import File
 
 # %% ../../nbs/396_tables.ipynb #0d6872da
-SAMPLE_BYTES = 2**18
+SAMPLE_BYTES = 2**16
 SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " "}
 _INSIDE_OF_CELL = (
     r'(?<![^,;\s])"([^"]|"")*"(?![^,;\s])',  # between quotes
@@ -197,9 +198,8 @@ def parse_cells(text: bytes, file: File, separator: str | None = None) -> Cells:
         line, _ = next(islice(_records(text, separator), record, None))
         return f"line {line}"
 
-    return Cells(
-        str(file), columns, names, records, locate, named=False, typed=False, separator=separator, preamble=preamble
-    )
+    cells = Cells(str(file), columns, names, records, locate, named=False, typed=False)
+    return replace(cells, separator=separator, doubtful_points=separator == ";", preamble=preamble)
 
 
 def read_cells(file: File, separator: str | None = None, encoding: str | None = None) -> Cells:

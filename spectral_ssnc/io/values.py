@@ -6,6 +6,7 @@
 __all__ = ['MISSING', 'LONGEST_SHOWN', 'MONTHS', 'OTHER_MARK', 'first_true', 'without_blanks', 'Numbers', 'feature_values']
 
 # %% ../../nbs/401_values.ipynb #20e0decb
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -109,7 +110,9 @@ class Numbers:
 
     @cached_property
     def _marks_of_file(self) -> set[str]:
-        samples = [_without_missing(self.cells.sample(number)) for number in self.witnesses if self.cells.separator]
+        if not self.cells.separator and not self.cells.doubtful_points:
+            return set()  # the format's own numbers say nothing about those that were typed as text
+        samples = [_without_missing(self.cells.sample(number)) for number in self.witnesses]
         return set().union(*(_marks_shown(text) for text in samples if share_matching(text, _LIKE_NUMBER) > 0.5))
 
     def _mark(self, number: int, text: pa.ChunkedArray) -> str:
@@ -127,12 +130,21 @@ class Numbers:
             if mark not in cell or mark == ",":
                 self.cells.assume(f"the decimal mark is {mark!r} in {self.cells.title(number)!r}, as in other columns")
             return mark
-        if self.cells.separator != ";" and not pc.any(pc.match_substring(text, ",")).as_py():
+        if not self.cells.doubtful_points and not pc.any(pc.match_substring(text, ",")).as_py():
             return "."
         raise ValueError(
             f"{self.cells.place(row)}: {cell} in {self.cells.title(number)!r} may have a decimal mark or a mark "
             f"between thousands. Give decimal as ',' or '.', with {option('decimal')}."
         )
+
+    def is_plain(self, number: int, text: pa.ChunkedArray) -> bool:
+        """Whether the `text` of column `number` is numbers as a program writes them, with no gap."""
+        if pc.all(pc.ascii_is_decimal(text)).as_py():
+            return True
+        if not len(text) or not re.fullmatch(NUMBER, text[0].as_py()) or share_matching(text, NUMBER) < 1:
+            return False
+        may_be_whole = share_matching(text[:HEAD_ROWS], rf"[+-]?\d+|{_thousands('.')}") == 1
+        return not may_be_whole or self._mark(number, text) == "."
 
     def read(self, number: int, cure: str = "Correct it.") -> pa.ChunkedArray:
         """Column `number` as floats, with nulls for gaps. A refusal ends with `cure`."""
@@ -142,9 +154,7 @@ class Numbers:
         if _is_numeric(column.type):
             return column.cast(pa.float64(), safe=False)
         text = self.cells.text(number)
-        if pc.all(pc.ascii_is_decimal(text)).as_py():
-            return text.cast(pa.float64())
-        if share_matching(text, NUMBER) == 1 and self._mark(number, text) == ".":
+        if self.is_plain(number, text):
             return text.cast(pa.float64())
         text = pc.replace_substring(_without_missing(text), "−", "-")
         text = _without_unit(pc.replace_substring_regex(text, r"(\d)[ '\x{a0}\x{202f}](\d{3})", r"\1\2"))
@@ -234,7 +244,7 @@ def _typed_values(numbers: Numbers, number: int) -> pa.ChunkedArray | list[pa.Ch
 
 def _text_values(numbers: Numbers, number: int) -> pa.ChunkedArray | list[pa.ChunkedArray] | None:
     text = numbers.cells.text(number)
-    if pc.all(pc.ascii_is_decimal(text)).as_py():
+    if numbers.is_plain(number, text):
         return text.cast(pa.float64())
     text = _without_missing(text)
     if text.null_count == len(text) or share_matching(text, _LIKE_NUMBER) > 0.5:
