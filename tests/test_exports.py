@@ -4,6 +4,7 @@ import json
 import lzma
 import uuid
 import zipfile
+from csv import field_size_limit
 from pathlib import Path
 
 import duckdb
@@ -14,10 +15,16 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import torch
 from pyarrow import parquet
 from scipy import io, sparse
+from torch_geometric.data import Data
+from torch_geometric.transforms import ToSparseTensor
+from typer.testing import CliRunner
 
 import spectral_ssnc as ssnc
+from spectral_ssnc.cli import app
+from spectral_ssnc.cli.console import need_unlabelled
 from spectral_ssnc.io.reading import read_tables
 
 N = 40
@@ -237,6 +244,7 @@ TABLE_WRITERS = {
     "parts.json": lambda table, name: in_parts(
         name, table, lambda part, file: part.to_json(file, orient="records", lines=True)
     ),
+    "hive": lambda table, name: in_parts(name, table, lambda part, file: part.to_parquet(file, index=False)),
     "partitioned": lambda table, name: table.to_parquet(name, partition_cols=[table.columns[-1]]),
 }
 
@@ -451,6 +459,7 @@ def test_numbers(header, cells, values):
         (["555 123 4567", "555 987 6543"], None),
         (["[3, 14, 15]", "[9, 26]"], None),
         (["521,92,111,7", "18,4,700"], None),
+        (["521,92,111,77", "18,700"], None),
         (
             ["2024-03-01 10:15:00 UTC", "2024-03-01T11:15:00+01:00[Europe/Paris]"],
             [pd.Timestamp("2024-03-01 10:15Z")] * 2,
@@ -524,6 +533,8 @@ REFUSED = {
         "edges.csv",
         lambda w: csv(w.edges.assign(other=w.edges.target, target=[f"t{i}" for i in range(2 * N)])),
     ),
+    "line 2: this looks like a second header": ("edges.csv", lambda w: "Who,,What\n" + csv(w.unusual.assign(weight=1))),
+    "The ids are missing from nodes.csv": ("nodes.csv", lambda w: w.nodes[["topic"]][:12].to_csv()),
     "line 82: this row repeats the header": ("edges.csv", lambda w: csv(w.weighted) * 2),
     "line 42: this row repeats the header": ("nodes.csv", lambda w: csv(w.nodes) * 2),
     "line 82: an end of this edge is missing, 'NA'": ("edges.csv", lambda w: csv(w.edges) + "3,NA\n"),
@@ -574,7 +585,51 @@ def test_what_is_not_one_table(named):
             ssnc.read_graph(name)
 
 
-def test_a_feature_of_every_size_is_no_drawing(named):
+def test_row_numbers_are_ids_if_they_cover_the_ends(counted):
+    counted.nodes.drop(columns="id").to_csv("nodes.csv")
+    counted.check()
+    Path("edges.csv").write_text(csv(counted.edges) + "40,3\n")
+    assert read_tables("edges.csv", "nodes.csv", label="topic").only_in["edges"] == 1
+
+
+def test_a_workbook_with_notes_and_typed_numbers(named):
+    with pd.ExcelWriter("nodes.xlsx") as book:
+        pd.DataFrame({"Read me": ["Made on Monday"]}).to_excel(book, sheet_name="Notes", index=False)
+        named.nodes.assign(visits="1.500", score="0,5").to_excel(book, index=False)
+    assert named.check(nodes="nodes.xlsx", features=["age", "visits", "score"]).graph.features.visits.iloc[0] == 1500
+    named.nodes.assign(length=1.125, score="0,5").to_excel("nodes.xlsx", index=False)
+    assert named.check(nodes="nodes.xlsx", features=["age", "length", "score"]).graph.features.length.iloc[0] == 1.125
+
+
+def test_json_lines_as_python_writes_them(named):
+    rows = named.nodes.assign(town="NaN", size=[np.nan, 1.5] * 20).to_dict("records")
+    Path("nodes.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    features = named.check(nodes="nodes.jsonl", features=["age", "town", "size"]).graph.features
+    assert features["size"].sum() == 30
+
+
+def test_the_summary_says_what_was_assumed(named):
+    Path("edges.csv").write_text(EDGE_FILES["a rating first"](named))
+    Path("nodes.csv").write_text(NODE_FILES["write.csv"](named))
+    result = CliRunner().invoke(app, ["classify", "edges.csv", "nodes.csv", "--label", "topic", "--model", "kernel"])
+    assumed = [line.partition(":")[2].strip() for line in result.stderr.splitlines() if line.startswith("Assumed")]
+    assert result.exit_code == 0 and assumed == [
+        "edges.csv: the first row is a header",
+        "edges.csv: the ends are 'payer', 'payee', whose values are nodes",
+        "nodes.csv: the id is 'name', whose values are the ends of the edges",
+        "nodes.csv: the label 'NA' means unlabelled; if it is a class, give --exact-labels",
+    ]
+    with pytest.raises(ValueError, match=r"none to predict.*--unlabelled"):
+        need_unlabelled(read_tables("edges.csv", "nodes.csv", label="topic", exact_labels=True))
+
+
+def test_the_csv_module_is_never_given_more_than_a_long_of_32_bits(named):
+    Path("nodes.csv").write_text(csv(named.nodes.assign(note=["x" * 200_000] + ["y"] * (N - 1))))
+    named.check(features=["age", "note"])
+    assert field_size_limit() == 2**31 - 1
+
+
+def test_a_size_alone_is_no_drawing(named):
     named.nodes.assign(x=AGES / 3, y=AGES / 7, size=AGES % 4).to_csv("nodes.csv", index=False)
     named.check(features=["age", "x", "y", "size"])
     named.nodes.assign(x=AGES / 3, y=AGES / 7, size=1, r=0, g=0, b=9).to_csv("nodes.csv", index=False)
@@ -627,6 +682,20 @@ def test_a_table_without_ids_goes_by_position_or_is_refused(named):
     ]:
         with pytest.raises(ValueError, match=message):
             ssnc.Graph(named.matrix(), table, ids=ids)
+
+
+def test_a_matrix_that_carries_ids(world):
+    matrix = pd.DataFrame(world.matrix().toarray(), world.ids, world.ids).iloc[::-1]
+    ages = world.nodes.set_index("id")[["age"]]
+    world.check_graph(ssnc.Graph(matrix, ages), weighted=True)
+    world.check_graph(ssnc.Graph(matrix, ages, ids=np.roll(world.ids, 1)), weighted=True)
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_csr, torch.sparse_coo])
+def test_pyg_s_transposed_adjacency(counted, layout):
+    data = Data(torch.eye(N), torch.tensor(PAIRS.T), edge_weight=torch.tensor(WEIGHTS, dtype=torch.float))
+    graph = ssnc.Graph.from_pyg(ToSparseTensor(layout=layout)(data))
+    assert np.array_equal(graph.adjacency.toarray(), counted.matrix().toarray())
 
 
 def test_edge_columns_in_python(world):

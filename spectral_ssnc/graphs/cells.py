@@ -182,6 +182,8 @@ def bare_name(name: str) -> str:
 
 def columns_called(names: list[str], name: str) -> list[int]:
     """The positions of those `names` that come closest to being `name`."""
+    if names.count(name) == 1:
+        return [names.index(name)]
     for spelling in (str.strip, lambda text: text.strip().casefold(), bare_name):
         found = [number for number, each in enumerate(names) if spelling(each) == spelling(name)]
         if found:

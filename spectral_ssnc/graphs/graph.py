@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import sparse
 
 from .cells import Column
-from .edge_tables import as_frame, edge_parts, in_order_of
+from .edge_tables import as_frame, edge_parts, in_order_of, with_matrix_ids
 from spectral_ssnc.graphs.inputs import (
     Features,
     check_adjacency,
@@ -145,7 +145,7 @@ class Graph(Nodes):
     Parameters
     ----------
     adjacency : sparse matrix, array or tensor of shape (n, n)
-        `adjacency[source, target]` is the weight of a link.
+        `adjacency[source, target]` is the weight of a link. A DataFrame whose index and columns are ids goes by those.
     features : sparse matrix, array, tensor or table with a row per node, optional
         A table (pandas, polars, Arrow or DuckDB) that carries ids, in its index or in a column, is matched to `ids`.
         Anything else is taken by position.
@@ -158,6 +158,7 @@ class Graph(Nodes):
     def __init__(
         self, adjacency: Any, features: Any = None, ids: Iterable[Hashable] | None = None, directed: bool | None = None
     ) -> None:
+        adjacency, ids = with_matrix_ids(adjacency, ids)
         self._adjacency, self._directed = check_adjacency(adjacency, directed)
         self._ids = None if ids is None else check_ids(ids, len(self))
         is_cut_from_features = isinstance(ids, pd.Series) and ids.index.equals(getattr(features, "index", None))

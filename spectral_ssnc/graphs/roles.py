@@ -275,7 +275,10 @@ def _ends_held(nodes: Cells, candidates: list[int], ends: pa.ChunkedArray) -> di
     held = {}
     for number in candidates:
         count = pc.sum(pc.is_in(ends, respelled(nodes.text(number)).combine_chunks())).as_py() or 0
-        held[number] = 0 if count < len(ends) and is_row_numbers(nodes, number) else count
+        if count < len(ends) and is_row_numbers(nodes, number):
+            starts_alike = (nodes.head(number)[0].as_py() == "0") == (pc.index(ends, "0").as_py() >= 0)
+            count = count if starts_alike and count >= NEARLY_ALL * len(ends) else 0
+        held[number] = count
     return held
 
 

@@ -95,7 +95,7 @@ def _edge_cells(records: list[dict[str, Any]], file: str) -> Cells:
 
 def _first(leading: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
     """`leading`, followed by those `attributes` that have other names."""
-    return leading | {name: value for name, value in attributes.items() if str(name).casefold() not in leading}
+    return leading | {name: value for name, value in attributes.items() if name not in leading}
 
 
 def _contents(file: str, *networks: "nx.Graph") -> Contents:

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..graphs.cells import HEAD_ROWS, Cells, option, share_matching
-from ..graphs.roles import NUMBER
+from ..graphs.roles import NEARLY_ALL, NUMBER
 
 # %% ../../nbs/401_values.ipynb #be595ebe
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "?", "-", "--", ".", "\\n")
@@ -195,9 +195,12 @@ def _inside_brackets(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _holds_vectors(text: pa.ChunkedArray) -> bool:
+    """Whether `text` holds lists. `0,5` and `1 250` would pass for lists too, so a fair share must be no numbers."""
     head = text.drop_null()[:HEAD_ROWS]
+    if share_matching(_inside_brackets(head), _VECTOR) <= 0.5:
+        return False
     is_like_phone_number = share_matching(head, r"[+\d][\d ]*") == 1 and share_matching(head, r".*\d{3}.*") == 1
-    return share_matching(_inside_brackets(head), _VECTOR) > 0.5 and not is_like_phone_number
+    return share_matching(head, _LIKE_NUMBER) < NEARLY_ALL and not is_like_phone_number
 
 
 def _entries(cells: Cells, number: int, lists: pa.ChunkedArray) -> list[pa.ChunkedArray] | None:
@@ -247,12 +250,12 @@ def _text_values(numbers: Numbers, number: int) -> pa.ChunkedArray | list[pa.Chu
     if numbers.is_plain(number, text):
         return text.cast(pa.float64())
     text = _without_missing(text)
+    if _holds_vectors(text):
+        return _entries(numbers.cells, number, _split(text))
     if text.null_count == len(text) or share_matching(text, _LIKE_NUMBER) > 0.5:
         return numbers.read(number, f"Correct it, {_OR_LEAVE_IT}")
     if share_matching(text, _LIKE_DATE) == 1:
         return _dates(numbers.cells, number, text.to_pandas())
-    if _holds_vectors(text):
-        return _entries(numbers.cells, number, _split(text))
     return None
 
 
