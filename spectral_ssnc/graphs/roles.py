@@ -221,6 +221,14 @@ def _by_name(edges: Cells, sources: list[int], targets: list[int], node_ids: lis
     return sources[0], targets[0]
 
 # %% ../../nbs/012_roles.ipynb #2070082b
+def _named_for(role: str, edges: Cells, given: dict[str, int | None]) -> list[int]:
+    """The column that was `given` for a `role`, or else those with its usual names that have no other."""
+    number = given.get(role)
+    if number is not None:
+        return [number]
+    return [number for number in usual_columns(edges.names, role) if number not in given.values()]
+
+
 def find_ends(
     edges: Cells, node_ids: list[pa.ChunkedArray], source: Column = None, target: Column = None, weight: Column = None
 ) -> Ends:
@@ -235,16 +243,12 @@ def find_ends(
     source, target, weight : str or int, optional
         Columns that the user named. A weight is otherwise found by name only: a third column is as often a date.
     """
-    given = [find_column(edges, column) for column in (source, target, weight)]
-    taken = [number for number in given if number is not None]
-    free = [number for number in range(len(edges.names)) if number not in taken]
-    sources, targets, weights = (
-        [number for number in usual_columns(edges.names, role) if number in free] if asked is None else [asked]
-        for role, asked in zip(("source", "target", "weight"), given, strict=True)
-    )
-    free = [number for number in free if number not in weights[:1]]
-    fixed = [number for number in given[:2] if number is not None]
-    if len(free) + len(fixed) < 2 or len(set(taken)) < len(taken):
+    asked = {"source": source, "target": target, "weight": weight}
+    given = {role: find_column(edges, column) for role, column in asked.items() if column is not None}
+    sources, targets, weights = (_named_for(role, edges, given) for role in asked)
+    fixed = [number for number in sources + targets if number in given.values()]
+    free = [number for number in range(len(edges.names)) if number not in fixed + weights[:1]]
+    if len(free) + len(fixed) < 2 or len(set(given.values())) < len(given):
         raise ValueError(f"An edge table needs separate source and target columns, but {edges.file} has {edges.names}.")
     if sources and targets:
         first, second = _by_name(edges, sources, targets, node_ids)
@@ -305,6 +309,19 @@ def _ids_by_value(nodes: Cells, candidates: list[int], ends: pa.ChunkedArray) ->
     return [number for number in best if not _is_last_choice(nodes, number)] or best
 
 
+def _only_one(nodes: Cells, best: list[int]) -> int:
+    """The first of the `best` columns, if the others are copies of it, or it is the first of a table with no header."""
+    first = nodes.text(best[0])
+    is_conventional = best[0] == 0 and not nodes.named
+    if not is_conventional and not all(first.equals(nodes.text(number)) for number in best[1:]):
+        raise ValueError(
+            f"It is not clear which column of {nodes.file} holds the ids: the edges' ends are in each of "
+            f"{listing(nodes, best)}. Name it with {option('id')}."
+        )
+    nodes.assume(f"the id is {nodes.title(best[0])!r}, whose values are the ends of the edges")
+    return best[0]
+
+
 def find_id(nodes: Cells, ends: pa.ChunkedArray, id: Column = None, taken: Collection[int | None] = ()) -> int | None:
     """The column of a node table that holds the ids, or None if none does.
 
@@ -330,14 +347,4 @@ def find_id(nodes: Cells, ends: pa.ChunkedArray, id: Column = None, taken: Colle
     if len(free) == 1 and not is_row_numbers(nodes, free[0]):
         return free[0]
     best = _ids_by_value(nodes, keys, ends) or _ids_by_value(nodes, free, ends)
-    if not best:
-        return None
-    first = nodes.text(best[0])
-    is_conventional = best[0] == 0 and not nodes.named
-    if not is_conventional and not all(first.equals(nodes.text(number)) for number in best[1:]):
-        raise ValueError(
-            f"It is not clear which column of {nodes.file} holds the ids: the edges' ends are in each of "
-            f"{listing(nodes, best)}. Name it with {option('id')}."
-        )
-    nodes.assume(f"the id is {nodes.title(best[0])!r}, whose values are the ends of the edges")
-    return best[0]
+    return _only_one(nodes, best) if best else None

@@ -19,8 +19,8 @@ from .assembly import Joined, Tables, join, known_labels, tidied
 from .checks import check_classes, check_graph, check_label_spelling
 from .columns import Edges, Nodes, edge_table, label_table, node_table, possible_ids, with_real_ids
 from .formats import format_of, read_file
+from .graph_files import Contents
 from .headers import as_edge_list, with_headers
-from .networks import Contents
 from .options import Options
 from .safety import File
 
@@ -52,23 +52,34 @@ def _read_files(
         cells["labels"] = _table(options.labels, "labels", options)
     return contents, cells
 
-# %% ../../nbs/406_reading.ipynb #be3bc3e9
-def _for_nodes(options: Options, cells: Cells, labels: Nodes | None, label_optional: bool) -> Options:
-    """The `options` as they apply to the node table."""
-    if labels is None:
-        label = column_if_any(cells, options.label)
-        is_absent = label is None or label in [column_if_any(cells, column) for column in options.features or ()]
-        return replace(options, label=None) if label_optional and is_absent else options
-    names = [options.label, labels.cells.names[labels.label or 0] if labels.cells.named else None]
-    copies = [
-        number + 1 for name in names if isinstance(name, str) and name for number in columns_called(cells.names, name)
-    ]
+# %% ../../nbs/406_reading.ipynb #f9a29bae
+def _without_absent_label(options: Options, cells: Cells) -> Options:
+    """`options` without the label, if the node table lacks that column or has a feature in its place."""
+    label = column_if_any(cells, options.label)
+    features = [column_if_any(cells, column) for column in options.features or ()]
+    return replace(options, label=None) if label in (None, *features) else options
+
+
+def _with_labels_ignored(options: Options, cells: Cells, labels: Nodes) -> Options:
+    """`options` for a node table beside a file of `labels`, of which it may have a copy."""
+    names = [options.label]
+    if labels.cells.named and labels.labels is not None:
+        names.append(labels.labels.name)
+    copies = [number + 1 for name in names if isinstance(name, str) for number in columns_called(cells.names, name)]
     return replace(options, label=None, ignore=[*options.ignore, *copies])
+
+
+def _need_no_node_table(options: Options, label_optional: bool) -> None:
+    wanted = list(options.features or ())
+    if options.label is not None and options.labels is None and not label_optional:
+        wanted.append(options.label)
+    if wanted:
+        raise ValueError(f"{wanted[0]!r} is a column of the node table. Give that file too.")
 
 
 def _find_roles(contents: Contents, cells: dict[str, Cells], options: Options, label_optional: bool) -> Tables:
     cells = with_headers(cells | {"edges": as_edge_list(cells["edges"], options)}, options)
-    node_ids = [column for role in cells.keys() - {"edges"} for column in possible_ids(cells[role], options.id)]
+    node_ids = [column for role in cells if role != "edges" for column in possible_ids(cells[role], options.id)]
     edges = edge_table(cells["edges"], node_ids, options)
     listed = None
     node_options = options
@@ -80,14 +91,14 @@ def _find_roles(contents: Contents, cells: dict[str, Cells], options: Options, l
         cells["nodes"] = contents.nodes
         node_options = replace(options, id=id + 1)
     labels = label_table(cells["labels"], edges.ids, options) if "labels" in cells else None
-    if "nodes" in cells:
-        nodes = node_table(cells["nodes"], edges.ids, _for_nodes(node_options, cells["nodes"], labels, label_optional))
-        return Tables(edges, nodes, listed, labels)
-    if options.features or (options.label is not None and labels is None and not label_optional):
-        raise ValueError(
-            f"{(options.features or [options.label])[0]!r} is a column of the node table. Give that file too."
-        )
-    return Tables(edges, labels=labels)
+    if "nodes" not in cells:
+        _need_no_node_table(options, label_optional)
+        return Tables(edges, labels=labels)
+    if labels is not None:
+        node_options = _with_labels_ignored(node_options, cells["nodes"], labels)
+    elif label_optional:
+        node_options = _without_absent_label(node_options, cells["nodes"])
+    return Tables(edges, node_table(cells["nodes"], edges.ids, node_options), listed, labels)
 
 # %% ../../nbs/406_reading.ipynb #dc6cc9ad
 class Reading(NamedTuple):
