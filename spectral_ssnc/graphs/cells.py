@@ -66,6 +66,7 @@ class Cells:
     named: bool = True
     typed: bool = True
     separator: str = ""  # that of a text file
+    doubtful_points: bool = False  # whether 1.500 may well be a thousand and a half
     preamble: tuple[str, ...] = ()  # the comments and titles above the table
     undirected: bool | np.ndarray = False  # what the format says of all edges, or of each
     assumed: list[str] = field(default_factory=list)  # shared with the tables that are made from this one
@@ -181,6 +182,8 @@ def bare_name(name: str) -> str:
 
 def columns_called(names: list[str], name: str) -> list[int]:
     """The positions of those `names` that come closest to being `name`."""
+    if names.count(name) == 1:
+        return [names.index(name)]
     for spelling in (str.strip, lambda text: text.strip().casefold(), bare_name):
         found = [number for number, each in enumerate(names) if spelling(each) == spelling(name)]
         if found:
