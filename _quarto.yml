@@ -34,9 +34,11 @@ website:
           - section: 2 Spectral filters
             contents: "2*.ipynb"
           - section: 3 NodeClassifier
-            contents: "3*.ipynb"
+            contents: "3[0-8]*.ipynb"
           - section: 4 In and out
-            contents: "4*.ipynb"
+            contents:
+              - auto: "39*.ipynb"
+              - auto: "4*.ipynb"
           - section: 5 Evaluation
             contents: "5*.ipynb"
       - section: Studies

@@ -1,6 +1,6 @@
 """NodeClassifier: python benchmarks/node_classifier.py [PART …]
 
-Parts: unseen sparse_models interval few biased suggest grown speed gcn arxiv. Uses a GPU if there is one.
+Parts: views unseen sparse_models interval few biased suggest grown speed gcn arxiv. Uses a GPU if there is one.
 Needs the benchmark graphs: see `load_dataset`.
 """
 
@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import suite
 import torch
 from common import Rows, in_fresh_process, run, timed
@@ -26,9 +27,11 @@ def load(name: str, features: bool = True) -> tuple[ssnc.Graph, np.ndarray]:
     return ssnc.Graph(adjacency, x if features else None), y
 
 
-def fitted(graph: ssnc.Graph, y: np.ndarray, given: np.ndarray) -> tuple[ssnc.NodeClassifier, np.ndarray]:
+def fitted(
+    graph: ssnc.Graph, y: np.ndarray, given: np.ndarray, views: Any = None
+) -> tuple[ssnc.NodeClassifier, np.ndarray]:
     """The model, and its probabilities with a column for every class."""
-    model, proba = ssnc.NodeClassifier().fit(graph[given], y[given]), np.zeros((len(y), y.max() + 1))
+    model, proba = ssnc.NodeClassifier(views=views).fit(graph[given], y[given]), np.zeros((len(y), y.max() + 1))
     proba[:, model.classes_] = model.predict_proba(graph)
     return model, proba
 
@@ -51,6 +54,27 @@ def diffusion(graph: ssnc.Graph, y: np.ndarray, given: np.ndarray) -> np.ndarray
     seeds[given, y[given]] = 1
     edges = torch.tensor(np.stack(oriented(graph, "both").nonzero())).long()
     return (LabelPropagation(num_layers=50, alpha=0.9)(seeds, edges) + 1e-9 * seeds.sum(dim=0)).numpy()
+
+
+def views() -> Rows:
+    """The points lost on the first split of each task when one kind of view is left out."""
+    kinds = list(dict.fromkeys(type(view) for view in ssnc.DEFAULT_VIEWS))
+    losses = {}
+    for job in (job for job in suite.tasks() if job.split == 0):
+        graph, y = load(job.dataset)
+        given = job.train | job.val
+        scores = {}
+        for kind in [None, *kinds]:
+            others = [view for view in ssnc.DEFAULT_VIEWS if type(view) is not kind]
+            proba = fitted(graph, y, given, others)[1]
+            scores[kind] = 100 * suite.score(job.task, y[job.test], proba[job.test])
+        losses[job.task] = {kind.__name__: scores[None] - scores[kind] for kind in kinds}
+    table = pd.DataFrame(losses)
+    rows = [
+        {"view": name, "mean loss": row.mean(), "largest loss": row.max(), "on": row.idxmax() if row.max() else "none"}
+        for name, row in table.iterrows()
+    ]
+    return sorted(rows, key=lambda row: -row["mean loss"])
 
 
 def unseen() -> Rows:
@@ -275,7 +299,7 @@ def arxiv() -> Rows:
 
 if __name__ == "__main__":
     run(
-        [unseen, sparse_models, interval, few, biased, suggest, grown, speed, gcn, arxiv],
+        [views, unseen, sparse_models, interval, few, biased, suggest, grown, speed, gcn, arxiv],
         "node",
         sys.argv[1:],
     )

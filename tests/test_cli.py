@@ -168,7 +168,7 @@ def test_a_saved_model_labels_a_grown_graph(task, model):
 
 @pytest.mark.parametrize("how", ["the same column", "another column", "a file", "saved from Python"])
 def test_predict_uses_labels_that_were_added_or_corrected(task, how):
-    graph, y, known = task
+    _, y, known = task
     said = run(*CLASSIFY, "--save", "m.ssnc").stderr
     assert "It holds: the 60 given labels with their ids" in said
     if how == "saved from Python":

@@ -8,22 +8,34 @@ from typing import Any
 import spectral_ssnc as ssnc
 from spectral_ssnc import evaluation
 from spectral_ssnc._modidx import d as index
+from spectral_ssnc.auto.data import FoldData, NodeData
 from spectral_ssnc.blockmodel.model import BlockModel
 from spectral_ssnc.blockmodel.propagation import Beliefs
 from spectral_ssnc.estimators.base import GraphClassifier
-from spectral_ssnc.io.reading import Options
+from spectral_ssnc.io.options import Options
 from spectral_ssnc.report.assessment import Assessment
 
 CHAPTERS = {
     "Graphs": ("graphs.",),
-    "Classifiers": ("estimator", "classifier"),
+    "Classifiers": ("estimators.", "classifier"),
+    "Views of your own": ("auto.",),
     "Files": ("io.",),
     "Assessing a model": ("report.",),
     "The block model": ("blockmodel.",),
     "Spectral filters": ("spectral.",),
     "Evaluation": ("evaluation.",),
 }
-RETURNED = [GraphClassifier, Options, Assessment, BlockModel, Beliefs, evaluation.Dataset, evaluation.Split]
+RETURNED = [
+    GraphClassifier,
+    NodeData,
+    FoldData,
+    Options,
+    Assessment,
+    BlockModel,
+    Beliefs,
+    evaluation.Dataset,
+    evaluation.Split,
+]
 BASELINES = "GCNClassifier GATClassifier APPNPClassifier SGCClassifier train_network duplicate_nodes"
 
 

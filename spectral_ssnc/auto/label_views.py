@@ -6,14 +6,14 @@
 __all__ = ['LabelDiffusion', 'Smoothing', 'Correction']
 
 # %% ../../nbs/320_label_views.ipynb #cb4c6ec2
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
 
 from .data import FoldData, Scores
-from .views import LabelView, Opinion, WeightPrior, weight_prior
+from .views import LabelView, Opinion, WeightPrior
 
 # %% ../../nbs/320_label_views.ipynb #8f21f94b
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class LabelDiffusion(LabelView):
     rate: float = 0.9
     steps: int = 10
     floor: float = 0.05
-    prior: WeightPrior = weight_prior(0.6, 0.2)
+    prior: WeightPrior = field(default=WeightPrior(0.6, 0.2), kw_only=True, repr=False)
 
     SCARCE_BELOW: ClassVar[float] = 0.02  # share of the nodes that are labelled
     STEPS_IF_SCARCE: ClassVar[int] = 50  # scarce labels must travel further
@@ -54,7 +54,7 @@ class Smoothing(LabelView):
     rate: float = 0.7
     steps: int = 3
     floor: float = 0.01
-    prior: WeightPrior = weight_prior(0.0, 0.35)
+    prior: WeightPrior = field(default=WeightPrior(0.0, 0.35), kw_only=True, repr=False)
 
     SILENCE: ClassVar[float] = 1e-9
 
@@ -71,7 +71,7 @@ class Correction(LabelView):
     rate: float = 0.7
     steps: int = 3
     shrinkage: float = 0.1  # the weight of a label with no error, which tells where few others arrive
-    prior: WeightPrior = weight_prior(0.0, 1.0)
+    prior: WeightPrior = field(default=WeightPrior(0.0, 1.0), kw_only=True, repr=False)
 
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
         links = data.nodes.links

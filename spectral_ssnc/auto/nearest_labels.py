@@ -6,7 +6,7 @@
 __all__ = ['nearest_sources', 'NearestLabels']
 
 # %% ../../nbs/321_nearest_labels.ipynb #0e3bed88
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numba
@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from .data import FoldData, Scores
-from .views import LabelView, Opinion, WeightPrior, weight_prior
+from .views import LabelView, Opinion, WeightPrior
 
 # %% ../../nbs/321_nearest_labels.ipynb #28aad017
 @numba.njit(cache=True, nogil=True)
@@ -56,7 +56,7 @@ class NearestLabels(LabelView):
     count: int = 6
     power: float = 4.0  # high, so that three labels far off do not outvote one that is nearer
     floor: float = 0.01
-    prior: WeightPrior = weight_prior(0.6, 1.0)
+    prior: WeightPrior = field(default=WeightPrior(0.6, 1.0), kw_only=True, repr=False)
 
     NEAR: ClassVar[int] = 4  # links
     LEAST_FAR_SHARE: ClassVar[float] = 0.2

@@ -7,7 +7,7 @@ __all__ = ['LINEAR_WORK', 'FEWEST_LINEAR_LABELS', 'WEIGHT_STD', 'linear_scores',
 
 # %% ../../nbs/322_neighbour_classes.ipynb #eb8d6922
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import torch
@@ -16,7 +16,7 @@ from torch import Tensor
 from .data import FoldData, Scores
 from .embeddings import standardised
 from .layout import BLOCK_VALUES
-from .views import LabelView, Opinion, WeightPrior, weight_prior
+from .views import LabelView, Opinion, WeightPrior
 from ..numerics.products import multiply
 
 # %% ../../nbs/322_neighbour_classes.ipynb #a168f631
@@ -41,7 +41,7 @@ class NeighbourClasses(LabelView):
     with_features: bool = True
     floor: float = 0.01
     weight_std: float = WEIGHT_STD
-    prior: WeightPrior = weight_prior(0.0, 0.3)
+    prior: WeightPrior = field(default=WeightPrior(0.0, 0.3), kw_only=True, repr=False)
 
     MOST_PRODUCTS: ClassVar[int] = 64  # features times outputs
     LEAST_WEIGHT: ClassVar[float] = 1e-9  # in place of the zero total weight of a node with no arc

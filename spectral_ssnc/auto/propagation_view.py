@@ -15,7 +15,7 @@ from scipy import sparse
 
 from .data import FoldData, NodeData, Scores
 from .targets import OneClass
-from .views import LabelView, Opinion, WeightPrior, weight_prior
+from .views import LabelView, Opinion, WeightPrior
 from ..blockmodel.engine import Engine
 from ..blockmodel.jsbm import JSBM
 from ..blockmodel.learning import first_guesses, learn
@@ -70,7 +70,7 @@ class BeliefPropagation(LabelView):
     max_sweeps: int = 25
     tolerance: float = 0.02
     floor: float = 1e-3
-    prior: WeightPrior = weight_prior(0.0, 0.25)
+    prior: WeightPrior = field(default=WeightPrior(0.0, 0.25), kw_only=True, repr=False)
 
     MOST_WORK: ClassVar[int] = 10**8  # vector operations in one sweep
     LANES: ClassVar[int] = 8  # classes that one vector operation serves

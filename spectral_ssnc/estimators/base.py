@@ -58,7 +58,7 @@ def _has_features(graph: Graph) -> np.ndarray:
         return np.zeros(len(graph), bool)
     if isinstance(features, sparse.csr_array):
         return np.diff(features.indptr) > 0
-    return ~np.asarray(pd.isna(features)).all(axis=1)
+    return np.asarray(pd.notna(features).any(axis=1), copy=True)
 
 
 def without_evidence(graph: Graph, labels: Labels) -> np.ndarray:

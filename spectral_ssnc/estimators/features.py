@@ -9,7 +9,7 @@ __all__ = ['BIAS', 'SPARSE_BELOW', 'side_by_side', 'FeatureEncoder', 'column_enc
 # %% ../../nbs/058_features.ipynb #5cd8d32f
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -99,7 +99,10 @@ class FeatureEncoder:
         numbers = self.numbers(features)
         parts = []
         for block in self.blocks:
-            part = block.transform(features[block.column]) if isinstance(block, Tokens) else block.transform(numbers)
+            if isinstance(block, Tokens):
+                part = block.transform(cast(pd.DataFrame, features)[block.column])
+            else:
+                part = block.transform(numbers)
             part /= len(self.blocks) ** 0.5
             parts.append(part)
         return side_by_side(parts, constant)

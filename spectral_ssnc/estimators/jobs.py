@@ -8,7 +8,6 @@ __all__ = ['SPARSE_COST', 'CHARACTERS_PER_WORD', 'Job', 'job_of']
 # %% ../../nbs/059_jobs.ipynb #27aa9f46
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 from scipy import sparse
 
@@ -61,4 +60,6 @@ def job_of(graph: Graph, labels: Labels) -> Job:
     if isinstance(features, pd.DataFrame):
         n_columns, stored = _table_size(graph, features)
         return job._replace(features=n_columns, stored=stored)
-    return job._replace(features=features.shape[1], stored=features.nnz if sparse.issparse(features) else None)
+    return job._replace(
+        features=features.shape[1], stored=features.nnz if isinstance(features, sparse.csr_array) else None
+    )

@@ -106,16 +106,14 @@ def _sections(found: Assessment) -> list[str]:
         _figure(
             plot_graph, found, "The graph", "Coloured by class. Larger, ringed nodes were given their label.", (8, 5)
         ),
-        _table(
-            doubts, "Labels that look wrong", "Not seeing these labels, the model found strong evidence against them."
-        ),
+        _table(doubts, "Labels that look wrong", "Not seeing them, the model found strong evidence against them."),
         _table(guesses, "Nodes to label next", "Their labels would probably teach the model most."),
         _table(
             found.by_class.rename_axis("class").reset_index().rename(columns=lambda name: name.replace("_", " ")),
             "Class by class",
-            "Recall is the share of a class's labelled nodes that are found, and precision the share of those predicted "
-            "that are right. Average precision grades the ranking; a random one scores the base rate. A dash means "
-            "that these labels cannot tell.",
+            "Recall is the share of a class's labelled nodes that are found, and precision the share of those "
+            "predicted that are right. Average precision grades the ranking; a random one scores the base rate. "
+            "A dash means that these labels cannot tell.",
         ),
     ]
 

@@ -84,7 +84,7 @@ def plot_calibration(found: Assessment, ax: Axes | None = None) -> Axes:
 
 # %% ../../nbs/412_plots.ipynb #fcdce9ef
 def plot_sources(found: Assessment, ax: Axes | None = None) -> Axes:
-    """The held-out accuracy of guessing, of each source alone, and of the model; or a rare class's average precision."""
+    """The held-out accuracy, or a rare class's average precision, of guessing, of each source alone and of all."""
     _graded(found)
     ax = axes_or_new(ax)
     measure = found.by_source.columns[-1]
