@@ -501,6 +501,19 @@ def test_an_optional_label(named):
     assert count("book.xlsx") == 14
 
 
+def test_a_path_with_a_rating_is_never_read_from_the_rating():
+    pd.DataFrame({"a": range(99), "b": range(1, 100), "stars": np.arange(99) % 5}).to_csv("edges.csv", index=False)
+    Path("labels.csv").write_text("id,topic\n" + "".join(f"{id},{id % 2}\n" for id in range(0, 100, 3)))
+    with pytest.raises(ValueError, match="not clear which two columns"):
+        read_tables("edges.csv", labels="labels.csv")
+
+
+def test_a_node_that_only_the_first_rows_mention():
+    Path("edges.txt").write_text("al bo\nbo cy\n")
+    Path("labels.txt").write_text("al x\ncy y\n")
+    assert ssnc.read_graph("edges.txt", labels="labels.txt")[1].dropna().to_dict() == {"al": "x", "cy": "y"}
+
+
 def test_evidence_comes_from_all_over_a_long_table():
     rng = np.random.default_rng(0)
     sources = np.append(np.zeros(50_000, int), np.sort(rng.integers(200_000, size=100_000)))

@@ -70,7 +70,7 @@ def _describe_columns(reading: "Reading") -> None:
 
     kinds: dict[str, list[str]] = {}
     for name, kind in feature_kinds(reading.graph.features).items():
-        kinds.setdefault("categories or text" if kind == "text" else kind, []).append(name)
+        kinds.setdefault("categories or text" if kind == "text" else kind, []).append(str(name))
     say("Columns", ", ".join(f"{role} = {name!r}" for role, name in reading.roles.items()))
     say("Features", "; ".join(f"{kind}: {some(names)}" for kind, names in kinds.items()) or "none")
     if reading.unused:

@@ -138,7 +138,7 @@ def joined_ids(ids: pd.Index, others: pd.Index, tables: tuple[str, str]) -> tupl
 def link_matrix(ends: np.ndarray, weights: np.ndarray, positions: np.ndarray, n_nodes: int) -> sparse.coo_array:
     """The matrix of `n_nodes` with edges of these `weights` from `positions[ends[0]]` to `positions[ends[1]]`."""
     if not np.array_equal(positions, np.arange(len(positions))):
-        ends = positions.astype(sparse.get_index_dtype(maxval=n_nodes))[ends]
+        ends = positions.astype(np.int32 if n_nodes < 2**31 else np.int64)[ends]
     return sparse.coo_array((weights, tuple(ends)), shape=(n_nodes, n_nodes))
 
 

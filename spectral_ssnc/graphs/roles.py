@@ -131,12 +131,18 @@ def _is_last_choice(cells: Cells, number: int) -> bool:
     return has_no_name(cells, number) or is_row_numbers(cells, number) or is_counter(cells, number)
 
 
+def _is_key(cells: Cells, number: int) -> bool:
+    head = cells.head(number)
+    if 2 * len(head.unique()) <= len(head) or share_matching(respelled(head), _FRACTION) >= 0.5:
+        return False
+    sample = cells.sample(number)
+    return len(sample.unique()) >= NEARLY_ALL * len(sample)
+
+
 def key_columns(cells: Cells) -> list[int]:
     """The columns of `cells` that could be their ids."""
-    numbers = list(range(len(cells.columns)))
-    heads = {number: cells.head(number) for number in numbers[:MARGIN] + numbers[-MARGIN:]}
-    varied = [number for number, head in heads.items() if 2 * len(head.unique()) > len(head)]
-    return [number for number in varied if share_matching(respelled(heads[number]), _FRACTION) < 0.5]
+    numbers = range(len(cells.columns))
+    return [number for number in sorted({*numbers[:MARGIN], *numbers[-MARGIN:]}) if _is_key(cells, number)]
 
 # %% ../../nbs/012_roles.ipynb #957a85fe
 FEW_VALUES = 20  # a column with no more may be a rating or a type
@@ -154,22 +160,27 @@ def _scores(values: dict[int, set[str]], known: set[str], witnesses: list[int]) 
     return scores
 
 
+def _runner_up(scores: Iterable[float]) -> float:
+    return sorted([0, 0, *scores])[-2]
+
+
 def likely_ends(edges: Cells, candidates: list[int], node_ids: list[pa.ChunkedArray]) -> list[int]:
     """Those `candidates` among the columns of `edges` whose values look like nodes, given some `node_ids`."""
     values = {number: sampled_ids(edges, number) for number in candidates}
     known = found_among(set().union(*values.values()), node_ids)
-    full = {
-        number: each for number, each in values.items() if len(each & known) > max(FEW_VALUES, NEARLY_ALL * len(each))
-    }
+    listed = {number: each for number, each in values.items() if len(each & known) > NEARLY_ALL * len(each)}
+    if len(listed) >= 2 and max(map(len, listed.values())) > FEW_VALUES:  # the node table is complete
+        values = listed
     last = [number for number in values if _is_last_choice(edges, number)]
-    if len(full) == 2 and not set(full) & set(last):
-        return list(full)
     others = [number for number in values if number not in last]
     scores = _scores(values, known, others)
-    runner_up = sorted([0, 0, *(scores[number] for number in others)])[-2]
-    likely = [number for number in others if 2 * scores[number] > runner_up]
-    likely += [number for number in last if scores[number] > 2 * runner_up]
-    return sorted(likely)
+    bar = _runner_up(scores[number] for number in others)
+    likely = [number for number in others if 2 * scores[number] > bar]
+    likely = sorted(likely + [number for number in last if scores[number] > 2 * bar])
+    shares = {number: scores[number] / len(values[number]) for number in likely}
+    purest = [number for number in likely if 2 * shares[number] > _runner_up(shares.values())]
+    is_telling = all(len(values[number]) > FEW_VALUES for number in purest)  # a rating's few values all score
+    return purest if is_telling else likely
 
 # %% ../../nbs/012_roles.ipynb #7c6d07c7
 class Ends(NamedTuple):
@@ -187,6 +198,15 @@ def _is_index(cells: Cells, number: int) -> bool:
     return (has_no_name(cells, number) and is_numbering) or is_row_numbers(cells, number)
 
 
+def _is_plain_edge_list(edges: Cells, likely: list[int]) -> bool:
+    """Whether there is no header, numbers follow the first two columns, and none of those is far more `likely` an end."""
+    later = range(2, len(edges.names))
+    if edges.named or any(share_matching(edges.head(number), rf"({NUMBER})?") < 1 for number in later):
+        return False
+    fewest = min(len(sampled_ids(edges, number)) for number in (0, 1))
+    return all(len(sampled_ids(edges, number)) <= 2 * fewest for number in later if number in likely)
+
+
 def _two_columns(edges: Cells, free: list[int], fixed: list[int], node_ids: list[pa.ChunkedArray]) -> list[int]:
     """The `fixed` column, if there is one, and those among the `free` that complete the pair of ends."""
     wanted = 2 - len(fixed)
@@ -200,11 +220,9 @@ def _two_columns(edges: Cells, free: list[int], fixed: list[int], node_ids: list
         edges.assume(f"the ends are {listing(edges, sorted(fixed + likely))}, whose values are nodes")
         return fixed + likely
     candidates = likely if len(likely) > wanted else free
-    first = sorted(fixed + candidates)[:2]
-    numbers_follow = all(share_matching(edges.head(number), r"[-+.\deE]*") == 1 for number in candidates if number > 1)
-    if not edges.named and first == [0, 1] and set(fixed) <= set(first) and numbers_follow:
+    if sorted(fixed + candidates)[:2] == [0, 1] and set(fixed) <= {0, 1} and _is_plain_edge_list(edges, likely):
         edges.assume("the ends are the first two columns, as is usual with no header")
-        return first
+        return [0, 1]
     raise ValueError(
         f"It is not clear which two columns of {edges.file} are the ends of an edge: they could be any of "
         f"{listing(edges, sorted(fixed + candidates))}. Name them with {option('source', 'target')}."

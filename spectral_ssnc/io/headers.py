@@ -53,10 +53,10 @@ MOST_COMPARED = 20  # columns; the ids of a wider table are among its first
 MOST_SEARCHED = 2**17  # rows of another table, which is enough to tell which column it shares
 
 
-def _possible_ids(cells: Cells, role: str) -> list[pa.ChunkedArray]:
-    """The columns of a table that may hold ids, without a first row that may be a header."""
+def _possible_ids(cells: Cells, role: str, is_settled: bool) -> list[pa.ChunkedArray]:
+    """The columns of a table that may hold ids, without a first row that may yet be a header."""
     numbers = list(range(len(cells.columns))) if role == "edges" else key_columns(cells) or [0]
-    return [cells.text(number, slice(0 if cells.named else 1, None)) for number in numbers[:MOST_COMPARED]]
+    return [cells.text(number, slice(0 if is_settled else 1, None)) for number in numbers[:MOST_COMPARED]]
 
 
 def _id_columns(body: Cells, role: str, elsewhere: list[pa.ChunkedArray]) -> list[int]:
@@ -90,6 +90,10 @@ def _starts_with_data(cells: Cells, role: str, elsewhere: list[pa.ChunkedArray])
     ids = [row[number] for number in numbers]
     if all(re.fullmatch(NUMBER, id) for id in ids):
         return True
+    if role == "labels" and len(row) == 2 and all(row):  # a class that occurs again tells as much as an id
+        label = 1 - numbers[0]
+        if pc.index(body.text(label), row[label]).as_py() >= 0:
+            return True
     others = [body.text(number) for number in numbers] + elsewhere
     return any(pc.index(column, id).as_py() >= 0 for id in ids if id for column in others)
 
@@ -119,12 +123,14 @@ def _with_names(cells: Cells, role: str, options: Options, elsewhere: list[pa.Ch
 
 def with_headers(tables: dict[str, Cells], options: Options) -> dict[str, Cells]:
     """The `tables`, by role, each with its header if it has one. The `options` may say so, or name columns."""
-    named = {}
+    tables = dict(tables)
+    settled = {role for role, cells in tables.items() if cells.named}
     for role, cells in tables.items():
         others = [other for other in tables if other != role and not cells.named]
-        elsewhere = [column for other in others for column in _possible_ids(tables[other], other)]
-        named[role] = _with_names(cells, role, options, elsewhere)
-    return named
+        elsewhere = [column for other in others for column in _possible_ids(tables[other], other, other in settled)]
+        tables[role] = _with_names(cells, role, options, elsewhere)
+        settled.add(role)
+    return tables
 
 # %% ../../nbs/398_headers.ipynb #95bafb5a
 WIDEST_EDGE_LIST = 5  # of those with no header and hardly more rows than columns
