@@ -1410,6 +1410,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                           'spectral_ssnc/graphs/inputs.py'),
                                              'spectral_ssnc.graphs.inputs.find_ids': ( 'inputs.html#find_ids',
                                                                                        'spectral_ssnc/graphs/inputs.py'),
+                                             'spectral_ssnc.graphs.inputs.first_bad_weight': ( 'inputs.html#first_bad_weight',
+                                                                                               'spectral_ssnc/graphs/inputs.py'),
                                              'spectral_ssnc.graphs.inputs.from_tensor': ( 'inputs.html#from_tensor',
                                                                                           'spectral_ssnc/graphs/inputs.py'),
                                              'spectral_ssnc.graphs.inputs.igraph_parts': ( 'inputs.html#igraph_parts',

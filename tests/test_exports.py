@@ -509,7 +509,7 @@ def test_a_path_with_a_rating_is_never_read_from_the_rating():
 
 
 def test_a_node_that_only_the_first_rows_mention():
-    Path("edges.txt").write_text("al bo\nbo cy\n")
+    Path("edges.txt").write_text("al bo\nbo cy\ncy di\ndi ed\n")
     Path("labels.txt").write_text("al x\ncy y\n")
     assert ssnc.read_graph("edges.txt", labels="labels.txt")[1].dropna().to_dict() == {"al": "x", "cy": "y"}
 

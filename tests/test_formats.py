@@ -94,6 +94,9 @@ def test_matrix_market():
     Path("labels.txt").write_text("0 a\n1 a\n")
     with pytest.raises(ValueError, match="numbered from 1"):
         ssnc.read_graph("g.mtx", labels="labels.txt")
+    Path("g.mtx").write_text("%%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 1.1E-")
+    with pytest.raises(ValueError, match="cannot be read as a Matrix Market file"):
+        ssnc.read_graph("g.mtx")
     io.mmwrite("g.mtx", sparse.coo_array([[0, -2], [0, 0]]))
     with pytest.raises(ValueError, match="row 1, column 2: the weight is -2"):
         ssnc.read_graph("g.mtx")

@@ -16,7 +16,16 @@ import pyarrow as pa
 from scipy import sparse
 
 from .cells import HEAD_ROWS, Column, bare_name, find_column, frame_cells, plain_table, sample_runs
-from .inputs import Parts, both_ways, check_ids, counts_rows, find_ids, from_tensor, rows_of
+from spectral_ssnc.graphs.inputs import (
+    Parts,
+    both_ways,
+    check_ids,
+    counts_rows,
+    find_ids,
+    first_bad_weight,
+    from_tensor,
+    rows_of,
+)
 from spectral_ssnc.graphs.roles import (
     UNDIRECTED_MARKS,
     Ends,
@@ -203,10 +212,10 @@ def _weights(edges: pd.DataFrame, number: int | None) -> np.ndarray:
     if number is None:
         return np.ones(len(edges), np.float32)
     weights = pd.to_numeric(edges.iloc[:, number], errors="coerce").to_numpy(float, na_value=np.nan)
-    is_bad = ~np.isfinite(weights) | (weights < 0)
-    if is_bad.any():
+    row = first_bad_weight(weights)
+    if row is not None:
         raise ValueError(
-            f"Edge {edges.index[is_bad.argmax()]} has the weight {edges.iloc[is_bad.argmax(), number]}. "
+            f"Edge {edges.index[row]} has the weight {edges.iloc[row, number]}. "
             "Weights must be finite and not negative: correct that edge or remove it."
         )
     return weights

@@ -212,10 +212,12 @@ class Graph(Nodes):
 
     @property
     def adjacency(self) -> sparse.csr_array:
+        """The weights of the links, from row to column."""
         return _read_only(self._adjacency)
 
     @property
     def features(self) -> Features:
+        """One row per node, or None."""
         return _read_only(self._features)
 
     @property

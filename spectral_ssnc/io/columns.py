@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from ..graphs.cells import Cells, Column, column_if_any, columns_called, find_column, listing, option
 from ..graphs.edge_tables import id_column
+from ..graphs.inputs import first_bad_weight
 from spectral_ssnc.graphs.roles import (
     NUMBER,
     Ends,
@@ -76,10 +77,10 @@ def _weights(cells: Cells, number: int | None, decimal: str | None) -> np.ndarra
     if number is None:
         return np.ones(len(cells), np.float32)
     weights = Numbers(cells, decimal, range(len(cells.names))).read(number).to_numpy()
-    is_bad = ~np.isfinite(weights) | (weights < 0)
-    if is_bad.any():
+    row = first_bad_weight(weights)
+    if row is not None:
         raise ValueError(
-            f"{cells.place(is_bad.argmax())}: the weight is {cells.columns[number][is_bad.argmax()].as_py()!r}. "
+            f"{cells.place(row)}: the weight is {cells.columns[number][row].as_py()!r}. "
             "Weights must be numbers and not negative: correct that edge or remove it."
         )
     return weights

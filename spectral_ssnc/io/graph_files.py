@@ -293,7 +293,7 @@ def read_matrix_market(source: Source) -> Contents:
     """The graph in a Matrix Market `source`."""
     from scipy.io import mminfo, mmread
 
-    text = decode(source.data, source.file, source.encoding)
+    text = decode(source.data, source.file, source.encoding) + b"\n"  # SciPy crashes on a last line that is cut short
     with reading_as("a Matrix Market file", source.file):
         n_rows, _, n_entries, *_ = mminfo(io.BytesIO(text))
         _require_room_for(source, n_rows + n_entries)
