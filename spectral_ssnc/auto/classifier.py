@@ -31,7 +31,6 @@ from ..estimators.labels import Labels
 from ..graphs.graph import Graph, Nodes
 from ..graphs.inputs import find_ids
 from ..graphs.matching import PerNode
-from ..graphs.signatures import fingerprint
 from ..numerics.devices import Device, own_settings
 
 # %% ../../nbs/350_node_classifier.ipynb #a67c3581
@@ -86,6 +85,7 @@ class NodeClassifier(GraphClassifier):
     estimate_withheld_: str | None
 
     _keeps_labels = True
+    _reads_tables = True
 
     def __init__(
         self,
@@ -125,7 +125,7 @@ class NodeClassifier(GraphClassifier):
             self.accuracy_interval_ = accuracy_interval(self.estimated_accuracy_, len(labels.codes))
 
     def _predict_proba(self, graph: Graph, labels: Labels) -> np.ndarray:
-        is_as_fitted = fingerprint(graph) == self.fingerprint_ and np.array_equal(labels.codes, self._codes())
+        is_as_fitted = self.is_fitted_on(graph) and np.array_equal(labels.codes, self._codes())
         logits = self.logits_
         if logits is None or not is_as_fitted:
             data = self._data(graph, labels)
@@ -151,7 +151,7 @@ class NodeClassifier(GraphClassifier):
 
         If one class is rare, its average precision too. `graph` is the fitted graph, or a later one.
         """
-        check_is_fitted(self, "fingerprint_")
+        graph = self.graph_in(graph)
         labels = self.labels_in(graph)
         views = check_views(self.views)
         with own_settings():
@@ -181,6 +181,7 @@ class NodeClassifier(GraphClassifier):
 
     def suggest_nodes(self, graph: Graph, count: int = 10) -> pd.Index:
         """The ids of the `count` nodes of `graph` that are most worth labelling next."""
+        graph = self.graph_in(graph)
         proba = self.predict_proba(graph)
         with own_settings():
             data = self._data(graph, self.labels_in(graph))

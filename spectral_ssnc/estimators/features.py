@@ -95,7 +95,11 @@ class FeatureEncoder:
         """The encoded features of `graph`, followed by a column of `constant` if that is given."""
         if self.node_digests is not None:
             return side_by_side([_identity(graph, self.node_digests)], constant)
-        features = match_features(graph.features, self.columns, self.n_columns)
+        return self.encode(graph.features, constant)
+
+    def encode(self, features: Features, constant: float | None = None) -> Matrix:
+        """The same, from a table or matrix of `features`."""
+        features = match_features(features, self.columns, self.n_columns)
         numbers = self.numbers(features)
         parts = []
         for block in self.blocks:

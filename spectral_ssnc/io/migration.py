@@ -232,5 +232,6 @@ def migrated(contents: Contents) -> Contents:
         return contents
     model = _converted(contents.model)
     model.fields.setdefault("held_out_proba_", None)
+    model.fields["schema_"] = None
     reading = model.fields.pop("reading_", {})
     return Contents(contents.format, model, reading)

@@ -19,6 +19,8 @@ def _parts(value: object) -> Iterator[object]:
     if record_name(type(value)) in RECORD_TYPES:
         yield value
         value = list(as_record(value).fields.values())
+    if isinstance(value, dict):
+        value = list(value.values())
     if isinstance(value, list | tuple):
         for part in value:
             yield from _parts(part)
@@ -27,7 +29,8 @@ def _parts(value: object) -> Iterator[object]:
 def describe_contents(model: GraphClassifier) -> str:
     """In one sentence, what the file of a fitted `model` tells of the data."""
     parts = list(_parts(model))
-    n_tokens = sum(part.width for part in parts if isinstance(part, Tokens))
+    tokens = {(part.column, part.digests.tobytes()): part.width for part in parts if isinstance(part, Tokens)}
+    n_tokens = sum(tokens.values())  # one encoder may be held twice
     node_digests = [part.node_digests for part in parts if isinstance(part, FeatureEncoder)]
     node_digests.append(getattr(model, "node_hashes_", None))
     has_all_ids = any(each is not None for each in node_digests)

@@ -40,9 +40,11 @@ def prediction_table(model: GraphClassifier, graph: Graph, labels: PerNode | Non
     model : fitted classifier
         Nodes that it was given a label for get its `held_out_proba_`, if it has that.
     graph : Graph
+        Of several types, only the model's own has rows.
     labels : dict, Series or array, optional
         Labels that were added or corrected since the fit.
     """
+    graph = model.graph_in(graph)
     known = model.labels_in(graph)
     proba = model.predict_proba(graph, labels)
     if labels is not None:

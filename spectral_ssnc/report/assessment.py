@@ -13,7 +13,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from ..auto.classifier import NodeClassifier
 from ..auto.data import data_for_fit
@@ -37,7 +36,6 @@ from ..estimators.cross_fitting import cross_fit
 from ..estimators.features import unused_columns, unused_message
 from ..estimators.labels import Labels
 from ..graphs.graph import Graph
-from ..graphs.signatures import fingerprint
 from ..numerics.devices import own_settings
 from .giveaways import giveaway_columns
 
@@ -163,8 +161,8 @@ class Assessment:
 # %% ../../nbs/411_assessment.ipynb #98dd9f4d
 def assess(model: GraphClassifier, graph: Graph) -> Assessment:
     """Grade a fitted `model` on the `graph` that it was fitted on."""
-    check_is_fitted(model, "fingerprint_")
-    if not isinstance(graph, Graph) or fingerprint(graph) != model.fingerprint_:
+    graph = model.graph_in(graph)
+    if not model.is_fitted_on(graph):
         raise ValueError(
             "A model is assessed on the whole graph that it was fitted on. Pass that graph, or refit on this one."
         )

@@ -417,7 +417,7 @@ class KernelClassifier(GraphClassifier):
     def _predict_proba(self, graph: Graph, labels: Labels) -> np.ndarray:
         choices: Change = self.best_params_
         setting = Setting(**choices)
-        if setting.kernel == "identity" and fingerprint(graph) != self.fingerprint_:
+        if setting.kernel == "identity" and not self.fingerprint_.startswith(fingerprint(graph)):
             raise ValueError("The identity kernel is tied to the graph that it was fitted on. Refit on this one.")
         if setting.direction != "both" and not graph.directed:
             raise ValueError("The model follows the direction of links, and this graph has none. Refit on this one.")
