@@ -255,8 +255,8 @@ class _Layer(torch.autograd.Function):
         ctx.arrangement = arrangement
         ctx.scales = factors.numpy().max(axis=(1, 2), keepdims=True)
         ctx.table = _factor_table(factors.numpy() / ctx.scales)
-        replies = torch.empty_like(messages)
-        marginals = messages.new_zeros(evidence.shape)
+        replies = torch.from_numpy(np.empty_like(messages.numpy()))  # NumPy asks for huge pages, which fill faster
+        marginals = torch.from_numpy(np.zeros(evidence.shape, np.float32))
         state = State(
             messages=messages.numpy(),
             outbox=replies.numpy(),

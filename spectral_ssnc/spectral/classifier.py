@@ -271,7 +271,7 @@ SEARCH_LABELS_PER_CLASS = 200
 LEAST_OF_A_CLASS = 10  # in the search, however rare the class is
 EXPECTED_PASSES = 300  # through one basis in a search, which tells whether a table of its terms will pay
 FINAL_FIT = 40, 200, 1e-5  # the passes of the filter; then the most passes of W, and its tolerance
-COSTLY_FINAL_FIT = 20, CONVERGING_PASSES, 1e-3
+COSTLY_FINAL_FIT = 40, 20, 1e-3
 TIE_BREAK = 1e-4  # times the class shares, added to the logits: ties go to the larger class
 
 
