@@ -237,5 +237,5 @@ def graph_components(
         return parts._replace(left=parts.left.to(dtype), right=None if parts.right is None else parts.right.to(dtype))
 
     start = None if rows is None else hashlib.sha256(rows.tobytes()).digest()
-    key = "components", matrix, "both" if symmetric else direction, rank, start, order_free, solve_in, dtype
+    key = "components", matrix, "both" if symmetric else direction, rank, start, order_free, np.dtype(solve_in), dtype
     return graph.cached(key, solve)
