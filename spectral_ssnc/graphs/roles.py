@@ -11,6 +11,7 @@ __all__ = ['USUAL_NAMES', 'NUMBER', 'FEWEST_COUNTED', 'NEARLY_ALL', 'MARGIN', 'F
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,7 @@ _NEO4J_ROLE = r":(id|start_id|end_id)(\(.*\)|\{.*\})*$"
 _MADE_UP_NAME = r"|Unnamed: [\d.]+|\.\.\.\d+"  # what pandas and readr call a column that has no name
 
 
+@lru_cache(maxsize=2**14)  # the names of a wide table are searched for each role
 def _plain_name(name: str) -> str:
     if re.fullmatch(_MADE_UP_NAME, name):
         return ""
@@ -199,7 +201,7 @@ def _is_index(cells: Cells, number: int) -> bool:
 
 
 def _is_plain_edge_list(edges: Cells, likely: list[int]) -> bool:
-    """Whether there is no header, numbers follow the first two columns, and none of those is far more `likely` an end."""
+    """Whether there is no header, numbers follow the first two columns, and none of those is far more `likely`."""
     later = range(2, len(edges.names))
     if edges.named or any(share_matching(edges.head(number), rf"({NUMBER})?") < 1 for number in later):
         return False

@@ -98,9 +98,10 @@ def _set_preamble_aside(text: bytes, separator: str) -> tuple[bytes, tuple[str, 
     return b"\n" * len(above) + table, tuple(line.decode().strip() for line in above if line.strip())
 
 
-def _without_remarks(text: bytes) -> bytes:
+def _without_remarks(text: bytes, separator: str) -> bytes:
     """`text` with lines of blanks left empty, and comments too unless they could be inside a quoted cell."""
-    if b" " not in text and b"\t" not in text:
+    signs = "\t#%" if separator == " " else " \t"  # where spaces separate, lines of them are empty by now
+    if not any(sign.encode() in text for sign in signs):
         return text
     remark = rb"[ \t]+" if b'"' in text else rb"[ \t]+|[#%] [^\n]*"
     return re.sub(rb"\n(?:%b)(?=\n|$)" % remark, b"\n", text)
@@ -189,7 +190,7 @@ def parse_cells(text: bytes, file: File, separator: str | None = None) -> Cells:
     text, preamble = _set_preamble_aside(text, separator)
     if not re.search(rb"\S", text):
         raise ValueError(f"{file} holds no table. Check that it is the right file.")
-    text = _with_full_header(_without_remarks(text), separator)
+    text = _with_full_header(_without_remarks(text, separator), separator)
     columns = _trimmed(_parse(text, separator, str(file)), text, separator)
     columns, records = _without_empty(columns)
     names = [f"column {number + 1}" for number in range(len(columns))]
