@@ -139,7 +139,7 @@ class NodeClassifier(GraphClassifier):
         return portable
 
     def _data(self, graph: Graph, labels: Labels) -> FoldData:
-        return data_for_prediction(graph, labels, self.layout_, self._device_for(graph, labels))
+        return data_for_prediction(graph, labels, self.layout_, self.schema_, self._device_for(graph, labels))
 
     def _codes(self) -> np.ndarray:
         """The class number of each of `labels_`."""

@@ -6,7 +6,7 @@
 __all__ = ['SAMPLE_SIZE', 'RESERVED_SHARE', 'NodeData', 'Scores', 'FoldData', 'data_for_fit', 'data_for_prediction']
 
 # %% ../../nbs/304_data.ipynb #1ec588ca
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,16 +16,19 @@ from scipy import sparse
 from torch import Tensor
 
 from .embeddings import compress, standardised, unit_rows
-from .layout import Layout
+from .layout import WIDEST_UNCOMPRESSED, Layout
 from .links import Links
+from .steps import Tables
 from .targets import OneClass, Target
 from ..estimators.features import FeatureEncoder, column_encoder
 from ..estimators.folds import Folds, leading
 from ..estimators.labels import Labels
 from ..estimators.numbers import Matrix
-from ..graphs.graph import Graph
+from ..estimators.schema import Schema, schema_of
+from ..graphs.focus import rows_in_whole, whole_of
+from ..graphs.graph import Cache, Graph
 from ..graphs.matrices import oriented
-from ..graphs.signatures import shuffled_nodes
+from ..graphs.signatures import shuffled_nodes, table_hashes
 
 # %% ../../nbs/304_data.ipynb #804cee59
 @dataclass(frozen=True, eq=False)
@@ -40,20 +43,22 @@ class NodeData:
         Row `i` of everything here is node `order[i]` of `original`.
     n_typical : int
         The first so many rows set the scales.
-    links : Links
-        Products with the links: `mean`, `diffuse`, `step` and `follow`.
+    graph : Graph
+        The links among these nodes, in that order.
     features : array, sparse matrix or None
         Encoded.
     layout : Layout
+    schema : Schema or None
     device : torch.device
     """
 
     original: Graph
     order: np.ndarray
     n_typical: int
-    links: Links
+    graph: Graph
     features: Matrix | None
     layout: Layout
+    schema: Schema | None
     device: torch.device
 
     def __len__(self) -> int:
@@ -61,7 +66,27 @@ class NodeData:
 
     def adjacency(self, direction: str = "both") -> sparse.csr_array:
         """The weights of the links: as written ("out"), reversed ("in") or symmetrised ("both")."""
-        return oriented(self.links.graph, direction)
+        return oriented(self.graph, direction)
+
+    @property
+    def has_tables(self) -> bool:
+        """Whether there are other types, several relations, or columns on the edges."""
+        return self.schema is not None and self.schema.has_tables
+
+    @cached_property
+    def tables(self) -> Tables:
+        """The types and relations, and the steps along them."""
+        return Tables(self.original, self.schema or schema_of(self.original), self.places, self.device)
+
+    @cached_property
+    def others(self) -> sparse.csr_array | None:
+        """The links to nodes of other types, with a column for each; None if there is one type."""
+        return self.tables.to_other_types() if self.schema is not None and len(self.schema.types) > 1 else None
+
+    @cached_property
+    def links(self) -> Links:
+        """Products with the links: `mean`, `diffuse`, `step` and `follow`."""
+        return Links(self.graph, self.device, self.others)
 
     @property
     def n_features(self) -> int:
@@ -90,6 +115,21 @@ class NodeData:
             return compress(self.features, self.layout.n_directions, self.device, self.n_typical)
         dense = self.features if isinstance(self.features, np.ndarray) else self.features.toarray()
         return torch.from_numpy(dense).to(self.device)
+
+    def dense_features_of(self, node_type: str) -> Tensor:
+        """As `dense_features`, of any type that has features."""
+        if node_type == self.tables.schema.node_type:
+            return self.dense_features
+
+        def compute() -> Tensor:
+            features = self.tables.features(node_type)
+            assert features is not None
+            if features.shape[1] > WIDEST_UNCOMPRESSED and features.shape[0]:
+                return compress(features, WIDEST_UNCOMPRESSED, self.device)
+            dense = features if isinstance(features, np.ndarray) else features.toarray()
+            return torch.from_numpy(dense[:, :WIDEST_UNCOMPRESSED]).to(self.device)
+
+        return self.tables.cached(("features", node_type), compute)
 
     @cached_property
     def log_degrees(self) -> Tensor:
@@ -124,6 +164,7 @@ class FoldData:
     labelled: Tensor  # the row of each label, ascending
     target: Target
     folds: Folds
+    cached: Cache = field(default_factory=Cache)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, device=self.nodes.device)
@@ -187,11 +228,27 @@ def _encode(graph: Graph, encoder: FeatureEncoder) -> Matrix | None:
     return encoder.transform(graph) if encoder.blocks else None
 
 
-def _shuffle(graph: Graph, labels: Labels, features: Matrix | None, layout: Layout, device: torch.device) -> FoldData:
+def _random_order(graph: Graph, marks: np.ndarray, layout: Layout, schema: Schema | None) -> np.ndarray:
+    """The nodes of `graph`, in an order that depends on all that the model reads of them but their numbers."""
+    if schema is None or not schema.has_tables:
+        return shuffled_nodes(layout.orient(graph), layout.seed, marks)
+    rows = rows_in_whole(graph)
+    all_marks = table_hashes(whole_of(graph)).copy()
+    all_marks[rows] += marks.astype(np.uint64)
+    order = shuffled_nodes(whole_of(graph), layout.seed, all_marks)
+    return order[(order >= rows.start) & (order < rows.stop)] - rows.start
+
+
+def _shuffle(
+    graph: Graph, labels: Labels, features: Matrix | None, layout: Layout, schema: Schema | None, device: torch.device
+) -> FoldData:
     codes = labels.per_node(len(graph))
-    order, n_typical = layout.typical_first(graph, shuffled_nodes(graph, layout.seed, marks=codes + 1))
-    links = Links(Graph(graph.adjacency[order][:, order], directed=graph.directed), device)
-    nodes = NodeData(graph, order, n_typical, links, None if features is None else features[order], layout, device)
+    order, n_typical = layout.typical_first(graph, _random_order(graph, codes + 1, layout, schema))
+    directed = graph.directed if layout.directed is None else layout.directed
+    shuffled = Graph(graph.adjacency[order][:, order], directed=directed)
+    nodes = NodeData(
+        graph, order, n_typical, shuffled, None if features is None else features[order], layout, schema, device
+    )
 
     codes = codes[order]
     labelled = np.flatnonzero(codes >= 0)
@@ -204,9 +261,11 @@ def data_for_fit(graph: Graph, labels: Labels, seed: int, device: torch.device) 
     encoder = column_encoder(graph)
     features = _encode(graph, encoder)
     layout = Layout.choose(graph, encoder, features, len(labels.classes), seed)
-    return _shuffle(graph, labels, features, layout, device)
+    return _shuffle(graph, labels, features, layout, schema_of(graph), device)
 
 
-def data_for_prediction(graph: Graph, labels: Labels, layout: Layout, device: torch.device) -> FoldData:
+def data_for_prediction(
+    graph: Graph, labels: Labels, layout: Layout, schema: Schema | None, device: torch.device
+) -> FoldData:
     features = layout.store(_encode(graph, layout.encoder))
-    return _shuffle(layout.orient(graph), labels, features, layout, device)
+    return _shuffle(graph, labels, features, layout, schema, device)

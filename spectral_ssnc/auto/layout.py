@@ -15,6 +15,7 @@ from scipy import sparse
 
 from ..estimators.features import FeatureEncoder
 from ..estimators.numbers import Matrix
+from ..graphs.focus import rows_in_whole, whole_of
 from ..graphs.graph import Graph
 from ..io.saving import storable
 
@@ -43,8 +44,9 @@ FEWEST_TYPICAL = 2  # rows that have a deviation
 
 
 def _isolated(graph: Graph) -> np.ndarray:
-    links = graph.adjacency
-    return np.diff(links.indptr) + np.bincount(links.indices, minlength=len(graph)) == 0
+    links = whole_of(graph).adjacency
+    n_links = np.diff(links.indptr) + np.bincount(links.indices, minlength=links.shape[0])
+    return n_links[rows_in_whole(graph)] == 0
 
 
 @storable
@@ -85,10 +87,10 @@ class Layout:
         return np.append(np.delete(order, surplus), order[surplus]), len(order) - len(surplus)
 
     def orient(self, graph: Graph) -> Graph:
-        """`graph`, directed or not as the fitted one was."""
+        """The links and features of `graph`, directed or not as the fitted one's were."""
         if self.directed in (None, graph.directed):
             return graph
-        return Graph(graph.adjacency, graph.features, graph.ids, directed=self.directed)
+        return Graph(graph.adjacency, graph.features, directed=self.directed)
 
     def store(self, features: Matrix | None) -> Matrix | None:
         """Encoded `features`, sparse or dense as the fitted ones were."""

@@ -12,6 +12,7 @@ from typing import ClassVar
 import numba
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from .data import FoldData, Scores
@@ -70,8 +71,11 @@ class NearestLabels(LabelView):
     def logits(self, data: FoldData) -> Tensor:
         """Shape (nodes, models, outputs)."""
         adjacency = data.nodes.adjacency()
+        others = data.nodes.others
+        if others is not None:
+            adjacency = sparse.block_array([[adjacency, others], [others.T, None]], format="csr")
         found = nearest_sources(adjacency.indptr, adjacency.indices, data.labelled.cpu().numpy(), self.count)
-        nearest, distances = (torch.from_numpy(part).to(data.nodes.device) for part in found)
+        nearest, distances = (torch.from_numpy(part[: len(data.nodes)]).to(data.nodes.device) for part in found)
         weights = distances.clamp(min=1).float() ** -self.power * (nearest >= 0)
         seen = data.known[data.labelled]
         mass = torch.zeros_like(data.known)

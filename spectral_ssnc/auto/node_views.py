@@ -177,7 +177,7 @@ class LinkedNodes(NodeView):
 
     def applies(self, data: NodeData) -> bool:
         directions = data.links.directions or ("both",)
-        return self.direction in directions and len(data) <= self.MOST_NODES and data.links.graph.n_edges > 0
+        return self.direction in directions and len(data) <= self.MOST_NODES and data.graph.n_edges > 0
 
     def rows(self, data: NodeData) -> Embedding:
         links = _indicators(data.adjacency(self.direction))

@@ -34,6 +34,8 @@ def _numbers(nodes: NodeData) -> Matrix:
 
 def _count_feature_links(nodes: NodeData) -> int:
     """The number of ones among the features if they can be links, and otherwise 0."""
+    if nodes.others is not None:
+        return nodes.others.nnz if nodes.others.nnz <= MOST_LINKS_PER_NODE * len(nodes) else 0
     encoder = nodes.layout.encoder
     has_text = encoder.is_numeric is not None and not encoder.is_numeric.all()
     if nodes.features is None or has_text:
@@ -48,7 +50,9 @@ def _count_feature_links(nodes: NodeData) -> int:
 
 def _factor_graph(nodes: NodeData, with_features: bool) -> FactorGraph:
     words = sparse.csr_array((len(nodes), 0))
-    if with_features:
+    if with_features and nodes.others is not None:
+        words = nodes.others.astype(bool).astype(np.float32)
+    elif with_features:
         words = without_gaps(_numbers(nodes))[nodes.order].astype(bool).astype(np.float32)
     return FactorGraph(nodes.adjacency(), words, directed=False, degree_corrected=True)
 
@@ -87,8 +91,8 @@ class BeliefPropagation(LabelView):
         return 0 < n_messages * n_classes * (n_classes // self.LANES + 1) <= self.MOST_WORK
 
     def _priors(self, structure: FactorGraph, data: FoldData, opinion: Opinion) -> list[np.ndarray | None]:
-        """One for each model; none if the features are links, since they would then count twice."""
-        if structure.sizes[1]:
+        """One for each model; none if the nodes' own features are links, since they would then count twice."""
+        if structure.sizes[1] and data.nodes.others is None:
             return [None] * data.n_models
         return [(prior + self.LEAST_PRIOR).cpu().numpy() for prior in opinion.from_features().unbind(dim=1)]
 

@@ -15,6 +15,7 @@ from scipy import stats
 
 from .grading import is_graded
 from ..estimators.labels import Labels
+from ..graphs.focus import rows_in_whole, whole_of
 from ..graphs.graph import Graph
 from ..graphs.matrices import oriented
 
@@ -28,7 +29,7 @@ def _difference(graph: Graph, labels: Labels, held_out: np.ndarray, proba: np.nd
     is_labelled = labels.per_node(len(graph)) >= 0
     links = oriented(graph, "both").astype(bool).astype(np.float32)
     loops = links.diagonal()
-    degrees = links.sum(axis=1) - loops
+    degrees = np.diff(oriented(whole_of(graph), "both").indptr)[rows_in_whole(graph)] - loops
     labelled_around = (links @ is_labelled - loops * is_labelled) / degrees.clip(min=1)
     confidence = proba.max(axis=1)
     confidence[labels.positions] = held_out.max(axis=1)

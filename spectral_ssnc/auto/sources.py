@@ -16,9 +16,10 @@ from .data import FoldData
 from .embeddings import standardised
 from .grading import held_out_accuracy, is_graded, ranking, rare_class
 from .label_views import LabelDiffusion
-from .learners import tune_members
+from .members import tune_members
 from .nearest_labels import NearestLabels
 from .neighbour_classes import linear_scores
+from .path_classes import ClassesAlongPaths, known_along
 from .stacking import NO_PREFERENCE, cross_fit_stack, usual_scale
 from .views import LABELS, SOURCES, NodeView, View
 from ..estimators.labels import Labels
@@ -28,6 +29,9 @@ def _scores_from_labels(data: FoldData) -> list[Tensor]:
     links = data.nodes.links
     around = [data.out_of_fold(links.mean(data.known))]
     around += [data.out_of_fold(links.follow(data.known, direction)) for direction in links.directions]
+    by_paths = ClassesAlongPaths()
+    if by_paths.applies(data):
+        around += [data.out_of_fold(known_along(path, data)) for path in by_paths.best_paths(data)]
     _, linear = linear_scores(standardised(*around), data)
     views = [view for view in (LabelDiffusion(), NearestLabels()) if view.applies(data)]
     return [linear, *(data.out_of_fold(view.logits(data)) for view in views)]
