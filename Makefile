@@ -62,7 +62,7 @@ oldest: .venv/ready  ## run the tests on the oldest versions of the dependencies
 
 .venv/ready: settings.ini setup.py constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[studies,cluster,dev]'
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[studies,cluster,text,dev]'
 	touch $@
 
 $(QUARTO_ENV):

@@ -6,6 +6,7 @@
 __all__ = ['ClassWeight', 'NodeClassifier']
 
 # %% ../../nbs/350_node_classifier.ipynb #3a2cf9a5
+import os
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Literal, Self, TypeAlias
 
@@ -21,6 +22,7 @@ from .ensemble import Ensemble, check_views, fit_ensemble, predict_ensemble
 from .footprint import fit_bytes
 from .grading import accuracy_interval, class_report, held_out_accuracy, is_graded
 from .layout import Layout
+from .meaning import TextModel, free_text_columns, meaning_views, require_free_text
 from .sampling import judge_sample
 from .sets import class_thresholds
 from .sources import held_out_by_source, source_names, source_table
@@ -60,6 +62,9 @@ class NodeClassifier(GraphClassifier):
         A factor for each class's probability.
     views : list of NodeView and LabelView, optional
         The views to try. By default `DEFAULT_VIEWS`.
+    text_model : str or Path, optional
+        A sentence model, by its name on the Hugging Face hub or its folder, with which free text is also read by
+        meaning. It needs the extra `text`. By default there is none, and nothing is downloaded.
     random_state : int
         Decides the folds and the random projections.
     device : str, optional
@@ -92,19 +97,30 @@ class NodeClassifier(GraphClassifier):
         *,
         class_weight: ClassWeight = None,
         views: Sequence[View] | None = None,
+        text_model: TextModel = None,
         random_state: RandomState = 0,
         device: Device = None,
     ) -> None:
         self.class_weight = class_weight
         self.views = views
+        self.text_model = text_model
         self.random_state = random_state
         self.device = device
 
     def _bytes(self, job: Job) -> float:
         return fit_bytes(job)
 
+    def _all_views(self) -> list[View]:
+        return [*meaning_views(self.text_model), *check_views(self.views)]
+
+    def _unused_columns(self, graph: Graph) -> list[Hashable]:
+        embedded = () if self.text_model is None else free_text_columns(graph)
+        return [name for name in super()._unused_columns(graph) if name not in embedded]
+
     def _fit(self, graph: Graph, labels: Labels) -> None:
-        views = check_views(self.views)
+        views = self._all_views()
+        if self.text_model is not None:
+            require_free_text(graph)
         shares = labels.counts / len(labels.codes)
         _class_weights(self.class_weight, labels.classes, shares)  # refuses a bad one before any work
         data = data_for_fit(graph, labels, draw_seed(self.random_state), self._device_for(graph, labels))
@@ -134,6 +150,8 @@ class NodeClassifier(GraphClassifier):
 
     def _portable(self) -> Self:
         portable = super()._portable()
+        if self.text_model is not None:
+            portable.text_model = os.fspath(self.text_model)
         if self.ensemble_.is_repeatable:
             portable.logits_ = None
         return portable
@@ -153,7 +171,7 @@ class NodeClassifier(GraphClassifier):
         """
         graph = self.graph_in(graph)
         labels = self.labels_in(graph)
-        views = check_views(self.views)
+        views = self._all_views()
         with own_settings():
             data = self._data(graph, labels)
             if not data.folds.n_folds:

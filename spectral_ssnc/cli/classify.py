@@ -29,6 +29,7 @@ from spectral_ssnc.cli.console import (
     some,
     working,
 )
+from .text_option import TextModelName, check_text_model, embedding_bar
 from ..io.safety import printable
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def _write_predictions(
 ) -> None:
     from spectral_ssnc.io.writing import prediction_table, write_table
 
-    with working("Predicting"):
+    with working("Predicting") as spinner, embedding_bar(spinner):
         table = prediction_table(model, graph, labels)
     if output is None and sys.stdout.isatty():
         table = table.assign(id=table.id.map(printable), label=table.label.map(printable)).rename(columns=printable)
@@ -102,22 +103,24 @@ def classify(
     report: Annotated[Path | None, typer.Option(help="Also write a one-page HTML report.")] = None,
     save: Annotated[Path | None, typer.Option(help="Also save the model, for ssnc predict.")] = None,
     model: Annotated[Model, typer.Option(help="The estimator; auto is NodeClassifier.")] = Model.auto,
+    text_model: TextModelName = None,
     seed: Seed = 0,
     device: DeviceName = None,
     **options: Any,
 ) -> None:
     """Predict a label for every node."""
     need_labels(options)
+    check_text_model(text_model, [model])
     _check_outputs(output, format, [report, save], input_files(edges, nodes, options))
     reading = read_and_describe(edges, nodes, options)
     if not (report or save):
         need_unlabelled(reading)
-    with working("Fitting"), warnings.catch_warnings():
+    with working("Fitting") as spinner, embedding_bar(spinner), warnings.catch_warnings():
         from spectral_ssnc.estimators.features import UnusedColumnWarning
         from spectral_ssnc.report.assessment import assess
 
         warnings.simplefilter("ignore", UnusedColumnWarning)  # the summary names those columns
-        fitted = model.build(seed, device).fit(reading.graph, reading.labels)
+        fitted = model.build(seed, device, text_model).fit(reading.graph, reading.labels)
         found = assess(fitted, reading.graph)
     _write_predictions(found.model, reading.graph, None, output, format)
     if save:
@@ -190,6 +193,8 @@ def predict(
     from spectral_ssnc.io.loading import load_contents
 
     _, fitted, remembered = load_contents(model, device)
+    if text_model := getattr(fitted, "text_model", None):
+        say("Text", f"the model reads it with {text_model!r}, which is downloaded if it is not on this machine")
     kinds = fitted.feature_kinds_
     columns = {
         "features": [str(name) for name in kinds],

@@ -174,9 +174,10 @@ class Model(StrEnum):
     bp = "bp"
     bpgcn = "bpgcn"
 
-    def build(self, seed: int, device: str | None) -> Any:
+    def build(self, seed: int, device: str | None, text_model: str | None = None) -> Any:
         name = {"auto": "Node", "kernel": "Kernel", "bp": "BP", "bpgcn": "BPGCN"}[self]
-        return getattr(import_module("spectral_ssnc"), f"{name}Classifier")(random_state=seed, device=device)
+        own = {"text_model": text_model} if self is Model.auto else {}
+        return getattr(import_module("spectral_ssnc"), f"{name}Classifier")(random_state=seed, device=device, **own)
 
 
 class Format(StrEnum):

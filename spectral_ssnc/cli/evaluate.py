@@ -27,6 +27,7 @@ from spectral_ssnc.cli.console import (
     say,
     working,
 )
+from .text_option import TextModelName, check_text_model, embedding_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,12 +100,14 @@ def evaluate(
     folds: Annotated[int, typer.Option(min=2, help="Folds of the cross-validation.")] = 5,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write the scores to this file.")] = None,
     format: OutputFormat = None,
+    text_model: TextModelName = None,
     seed: Seed = 0,
     device: DeviceName = None,
     **options: Any,
 ) -> None:
     """Compare the models on labels that they have not seen."""
     need_labels(options)
+    check_text_model(text_model, model or list(Model))
     import pandas as pd
 
     from spectral_ssnc.estimators.cross_fitting import cross_fit
@@ -126,9 +129,13 @@ def evaluate(
 
     rows = []
     for kind in dict.fromkeys(model or Model):
-        estimator = kind.build(seed, device)
+        estimator = kind.build(seed, device, text_model)
         begun = time.perf_counter()
-        with working(f"Fitting {kind}"), warnings.catch_warnings(action="ignore", category=UnusedColumnWarning):
+        with (
+            working(f"Fitting {kind}") as spinner,
+            embedding_bar(spinner),
+            warnings.catch_warnings(action="ignore", category=UnusedColumnWarning),
+        ):
             if test:
                 proba = pd.DataFrame(estimator.fit(graph, known).predict_proba(graph), graph.ids, estimator.classes_)
             else:

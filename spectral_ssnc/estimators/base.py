@@ -123,6 +123,9 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
     def _bytes(self, job: Job) -> float:
         return 0
 
+    def _unused_columns(self, graph: Graph) -> list[Hashable]:
+        return unused_columns(graph)
+
     def _read_labels(self, X: Nodes, y: PerNode) -> Labels:
         return read_labels(X, y)
 
@@ -143,7 +146,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
             schema = schema_of(graph) if self._reads_tables or isinstance(graph, Focus) else None
             seen = self._as_seen(graph, schema)
             self._require_memory(seen, labels)
-            for name in unused_columns(graph):
+            for name in self._unused_columns(graph):
                 warnings.warn(unused_message(name), UnusedColumnWarning, stacklevel=2)
             for name in [name for name in vars(self) if name.endswith("_")]:
                 delattr(self, name)  # a failed fit leaves no half of an old one

@@ -40,6 +40,8 @@ def describe_contents(model: GraphClassifier) -> str:
         held.append(f"the names and scales of {len(model.feature_kinds_):,} columns")
     if n_tokens:
         held.append(f"digests of {n_tokens:,} words and values")
+    if getattr(model, "text_model", None) is not None:
+        held.append("the name or path of the text model")
     if has_all_ids:
         held.append("digests of all ids")
     sentence = ", ".join(held) + "; no link, and no node's features"

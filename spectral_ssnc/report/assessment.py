@@ -33,7 +33,7 @@ from ..auto.sources import held_out_by_source, source_names, source_table
 from ..auto.views import FEATURES, View
 from ..estimators.base import GraphClassifier
 from ..estimators.cross_fitting import cross_fit
-from ..estimators.features import unused_columns, unused_message
+from ..estimators.features import unused_message
 from ..estimators.labels import Labels
 from ..graphs.graph import Graph
 from ..numerics.devices import own_settings
@@ -136,7 +136,7 @@ class Assessment:
             f"The column {name!r} alone gives the label away. Unless it is known before the label is, ignore it."
             for name in giveaway_columns(self.graph.features, self.labels)[:MOST_NAMED]
         ]
-        found += map(unused_message, unused_columns(self.graph))
+        found += map(unused_message, self.model._unused_columns(self.graph))
         if self.is_graded.sum() >= FEWEST_HELD_OUT and not beats_guessing(self.held_out, self.labels.codes):
             found.append(
                 f"These labels show the model no better than guessing the largest class ({self.majority_rate:.0%})."
@@ -145,7 +145,7 @@ class Assessment:
 
     @property
     def _views(self) -> Sequence[View]:
-        return check_views(self.model.views if isinstance(self.model, NodeClassifier) else None)
+        return self.model._all_views() if isinstance(self.model, NodeClassifier) else check_views(None)
 
     @cached_property
     def _from_features(self) -> dict[str, np.ndarray]:
