@@ -15,6 +15,7 @@ from torch import Tensor
 
 from .data import FoldData, Scores
 from .first_opinion import FirstStage, fit_first_stage, form_opinion
+from .label_trees import TreesOnLabels
 from .label_views import Correction, LabelDiffusion, Smoothing
 from .nearest_labels import NearestLabels
 from .neighbour_classes import NeighbourClasses
@@ -35,6 +36,7 @@ LABEL_VIEWS = (
     Correction(),
     NeighbourClasses(),
     ClassesAlongPaths(),
+    TreesOnLabels(),
     BeliefPropagation(),
 )
 TABLE_VIEWS = (EdgeSummaries(), EdgeWords(), Neighbourhood(), ReachedNodes(), FeaturesAlongPath())

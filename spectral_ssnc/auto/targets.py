@@ -80,8 +80,11 @@ class Target(ABC):
         """Weights (columns, models, outputs) that minimise `losses` on each column of the mask `train`."""
 
     @abstractmethod
-    def fit_trees(self, rows: np.ndarray, labels: np.ndarray, settings: TreeSettings) -> Predictor:
-        """Boosted trees for the labels with these numbers, from a row for each. Their logits are relative to `guess`."""
+    def fit_trees(self, rows: np.ndarray, labels: np.ndarray, settings: TreeSettings, n_rising: int = 0) -> Predictor:
+        """Boosted trees for the labels with these numbers, from a row for each. Their logits are relative to `guess`.
+
+        With two outputs, the second may only rise with each of the first `n_rising` columns.
+        """
 
     @abstractmethod
     def measure(self, logits: Tensor) -> float:
@@ -145,7 +148,7 @@ class OneClass(Target):
         penalties = rows.new_full(train.shape[1:], penalty)
         return fit_logistic(rows, self.codes, self.n_classes, train, penalties, LINEAR_TOLERANCE)
 
-    def fit_trees(self, rows: np.ndarray, labels: np.ndarray, settings: TreeSettings) -> Predictor:
+    def fit_trees(self, rows: np.ndarray, labels: np.ndarray, settings: TreeSettings, n_rising: int = 0) -> Predictor:
         codes = self.strata[labels]
         classes, counts = np.unique(codes, return_counts=True)
         if len(classes) < 2:
@@ -158,6 +161,7 @@ class OneClass(Target):
             max_features=settings.column_share,
             max_bins=settings.n_bins,
             l2_regularization=settings.penalty,
+            monotonic_cst=(np.arange(rows.shape[1]) < n_rising).astype(int) if n_rising else None,
             early_stopping=False,
             random_state=0,
         )

@@ -20,6 +20,7 @@ from .learners import Learner
 from .stacking import USUAL_SPREAD
 from .targets import Predictor, TreeSettings
 from .views import NodeView
+from ..estimators.numbers import Measurements
 from ..numerics.threads import map_in_threads
 
 # %% ../../nbs/313_trees.ipynb #5fd429d7
@@ -37,6 +38,13 @@ class Forests(NamedTuple):
         return USUAL_SPREAD * self.out_of_fold.new_tensor(by_model)
 
 
+def _has_measurements(data: FoldData) -> bool:
+    """Whether any table has numbers that are not counts of words."""
+    schema = data.nodes.tables.schema
+    tables = [*schema.types.values(), *(relation.table for relation in schema.relations.values())]
+    return any(isinstance(block, Measurements) for table in tables for block in table.encoder.blocks)
+
+
 @dataclass(frozen=True)
 class BoostedTrees(Learner):
     """Gradient-boosted trees, on at most `most_labels` labels."""
@@ -48,31 +56,45 @@ class BoostedTrees(Learner):
     most_labels: int = 30_000
 
     FEWEST_LABELS: ClassVar[int] = 100  # fewer cannot choose among a hundred columns
-    MOST_OUTPUTS: ClassVar[int] = 2
+    MOST_OUTPUTS: ClassVar[int] = 10  # beyond two, each has a tree of its own in every round
+    ROUNDS_IF_MANY: ClassVar[float] = 0.4  # so they get this share of the rounds, with longer steps
     LABELS_PER_LEAF: ClassVar[int] = 200
     MOST_LEAVES: ClassVar[int] = 24
 
     def applies(self, view: NodeView, data: FoldData) -> bool:
-        is_affordable = data.target.n_outputs <= self.MOST_OUTPUTS
-        return view.is_table and is_affordable and data.folds.n_held_out >= self.FEWEST_LABELS
+        if not view.is_table or data.folds.n_held_out < self.FEWEST_LABELS:
+            return False
+        n_outputs = data.target.n_outputs
+        return n_outputs <= 2 or (n_outputs <= self.MOST_OUTPUTS and _has_measurements(data))
+
+    def sized(self, data: FoldData) -> Self:
+        """A copy whose trees suit the numbers of labels and outputs."""
+        settings = self.settings
+        n_leaves = np.clip(len(data.labelled) // self.LABELS_PER_LEAF, settings.n_leaves, self.MOST_LEAVES)
+        share = 1 if data.target.n_outputs <= 2 else self.ROUNDS_IF_MANY
+        n_rounds = round(share * settings.n_rounds)
+        sized = settings._replace(
+            n_leaves=int(n_leaves), n_rounds=n_rounds, learning_rate=settings.learning_rate / share
+        )
+        return replace(self, settings=sized)
 
     def tune(self, rows: Embedding, data: FoldData) -> tuple[Self, Tensor]:
-        n_leaves = np.clip(len(data.labelled) // self.LABELS_PER_LEAF, self.settings.n_leaves, self.MOST_LEAVES)
-        tuned = replace(self, settings=self.settings._replace(n_leaves=int(n_leaves)))
+        tuned = self.sized(data)
         return tuned, tuned.solve(rows, data).out_of_fold[data.sample]
 
     def solve(self, rows: Embedding, data: FoldData) -> Forests:
         points = rows[data.labelled].cpu().numpy()
         key = self, blake2b(points).digest()
-        return data.cached(key, lambda: self._grow(points, data))
+        return data.cached(key, lambda: self.grow(points, data))
 
-    def _grow(self, points: np.ndarray, data: FoldData) -> Forests:
+    def grow(self, points: np.ndarray, data: FoldData, n_rising: int = 0) -> Forests:
+        """The trees for `points`, a row for each label. `n_rising` is as in `Target.fit_trees`."""
         group_of_fold = np.arange(data.folds.n_folds) % self.n_groups
         in_groups = [data.folds.held_out[:, group_of_fold == group].any(axis=1) for group in range(self.n_groups)]
 
         def fit_without(in_group: np.ndarray) -> Predictor:
             train = np.flatnonzero(~in_group)[: self.most_labels]
-            return data.target.fit_trees(points[train], train, self.settings)
+            return data.target.fit_trees(points[train], train, self.settings, n_rising)
 
         predictors = map_in_threads(fit_without, in_groups)
         out_of_fold = np.zeros((len(points), data.target.n_outputs), np.float32)
