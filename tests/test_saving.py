@@ -37,6 +37,15 @@ def test_files_of_every_format_open_and_predict_as_they_did(version, name, tmp_p
         np.testing.assert_allclose(again.predict_proba(each), model.predict_proba(each), atol=1e-6)
 
 
+@pytest.mark.parametrize("version", range(2, FORMAT + 1))
+@pytest.mark.parametrize("name", cases.TYPED_NAMES)
+def test_models_of_several_tables_predict_as_they_did(version, name):
+    people, _ = cases.typed_task()
+    expected = pd.read_csv(MODELS / f"format{version}" / f"{name}.csv", index_col="id").loc[people.ids]
+    model = ssnc.load(MODELS / f"format{version}" / f"{name}.ssnc", "cpu")
+    np.testing.assert_allclose(model.predict_proba(people), expected, atol=0.005)
+
+
 def test_the_written_schema_is_the_code_s():
     assert ssnc.load and ssnc.evaluation.GCNClassifier  # imports every record type
     page = (Path(__file__).parent.parent / "nbs" / "414_model_file.ipynb").read_text(encoding="utf-8")

@@ -5,6 +5,7 @@
 # %% auto #0
 __all__ = ['FLOAT', 'WORKSPACE', 'PER_EDGE', 'PER_SPARSE_EDGE', 'MOST_SPARSE_EDGES', 'FEATURE_COPIES', 'ENCODING_COPIES',
            'CACHED_VIEWS', 'VIEW_COPIES', 'SCORE_COPIES', 'KERNEL_COPIES', 'LANDMARK_COPIES', 'DIRECTION_COPIES',
+           'PER_RELATION', 'PER_EDGE_COLUMN', 'PER_FEATURE', 'WIDEST_TABLE', 'TABLE_COPIES', 'OTHER_COPIES',
            'fit_bytes']
 
 # %% ../../nbs/348_footprint.ipynb #640e20bd
@@ -13,6 +14,7 @@ from .learners import LANDMARKS, is_exact
 from .node_views import SpectralCoordinates
 from .propagation_view import MOST_LINKS_PER_NODE, BeliefPropagation
 from .similarity import DENSE_ENTRIES
+from .table_views import Neighbourhood
 from ..estimators.jobs import Job
 from ..graphs.graph import CACHE_BYTES
 
@@ -32,6 +34,25 @@ LANDMARK_COPIES = 4  # of the normal equations, beside two for each fold
 DIRECTION_COPIES = 3  # of the block of shape (features, directions) that compresses
 
 
+PER_RELATION = 40  # columns of the table of a node's neighbourhood: summaries, and profiles along paths
+PER_EDGE_COLUMN = 30
+PER_FEATURE = 7  # its own, and the neighbours' mean and extremes in two directions
+WIDEST_TABLE = 400
+TABLE_COPIES = 3.5
+OTHER_COPIES = 3  # of a block of values on its way through the nodes of other types
+
+
+def _table_width(job: Job) -> int:
+    if not job.relations and not 0 < job.features * job.edges <= Neighbourhood.MOST_PLAIN_WORK:
+        return 0
+    if not job.relations and job.features > Neighbourhood.MOST_PLAIN_FEATURES:
+        return 0
+    n_features = min(job.features, Neighbourhood.MOST_PLAIN_FEATURES)
+    return min(
+        PER_RELATION * job.relations + PER_EDGE_COLUMN * job.edge_columns + PER_FEATURE * n_features, WIDEST_TABLE
+    )
+
+
 def fit_bytes(job: Job) -> float:
     """About the most memory that fitting the default views takes, beside the graph."""
     n_directions = count_directions(job.nodes, job.features)
@@ -41,6 +62,7 @@ def fit_bytes(job: Job) -> float:
     cached = min(CACHE_BYTES, FLOAT * job.nodes * (CACHED_VIEWS * feature_width + spectral_width))
     links = PER_EDGE * job.edges + PER_SPARSE_EDGE * min(job.edges, MOST_LINKS_PER_NODE * job.nodes, MOST_SPARSE_EDGES)
     throughout = WORKSPACE + cached + links + FLOAT * FEATURE_COPIES * job.values
+    throughout += FLOAT * ENCODING_COPIES * (job.edge_values + job.other_values)
 
     if is_exact(job.nodes, job.labels):
         solving = KERNEL_COPIES * job.labels**2
@@ -50,6 +72,8 @@ def fit_bytes(job: Job) -> float:
         ENCODING_COPIES * job.values,
         DIRECTION_COPIES * job.features * (n_directions or 0),
         VIEW_COPIES * job.nodes * max(feature_width, spectral_width),
+        TABLE_COPIES * job.nodes * _table_width(job),
+        OTHER_COPIES * job.other_nodes * max(feature_width, spectral_width, n_models * job.classes),
         solving + min(DENSE_ENTRIES, job.labels * (job.nodes + job.features)),
         SCORE_COPIES * job.nodes * n_models * job.classes,
     )

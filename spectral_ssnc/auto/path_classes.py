@@ -48,7 +48,7 @@ class ClassesAlongPaths(LabelView):
 
     def best_paths(self, data: FoldData) -> tuple[Path, ...]:
         def score(path: Path) -> float:
-            return sample_alignment(data.out_of_fold(known_along(path, data))[data.sample], data)
+            return sample_alignment(data.out_of_fold(known_along(path, data))[data.sample], data, scale=2)
 
         candidates = returning_paths(data.nodes.tables)[: self.MOST_CANDIDATES]
         return tuple(best_few(candidates, score, self.MOST_PATHS, data))

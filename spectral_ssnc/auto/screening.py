@@ -19,8 +19,8 @@ from .data import FoldData
 T = TypeVar("T")
 
 # %% ../../nbs/308_screening.ipynb #299115be
-def alignment(rows: np.ndarray | sparse.csr_array, residuals: np.ndarray) -> float:
-    """How many standard deviations above chance the `rows` agree with the centred labels `residuals`."""
+def alignment(rows: np.ndarray | sparse.csr_array, residuals: np.ndarray, scale: float = 1.0) -> float:
+    """How many standard deviations above chance, on its `scale`, the `rows` agree with centred labels."""
     if isinstance(rows, np.ndarray):
         centred = rows - rows.mean(axis=0)
         products = centred @ centred.T
@@ -30,13 +30,17 @@ def alignment(rows: np.ndarray | sparse.csr_array, residuals: np.ndarray) -> flo
         products -= products.mean(axis=0)
         products -= products.mean(axis=1, keepdims=True)
     terms = products * (residuals @ residuals.T)
-    np.fill_diagonal(terms, 0)
-    return float(terms.sum() / (np.sqrt(2 * np.square(terms).sum()) or 1))
+    mean = terms.trace()
+    variance = 2 * (np.square(terms).sum() - np.square(terms.diagonal()).sum())
+    if mean <= 0 or variance <= 0:
+        return -np.inf
+    deviation = np.sqrt(variance) / (3 * mean)  # of the cube root
+    return float((np.cbrt(terms.sum() / (scale * mean)) - 1 + deviation**2) / deviation)
 
 # %% ../../nbs/308_screening.ipynb #ed49996f
 MOST_SCREENED = 300  # candidates, which come in order of size
 MANY_PER_PLACE = 3
-BEYOND_LUCK = 4.0  # the largest of 300 standard normal scores is about 3
+BEYOND_LUCK = 3.5  # the largest of 300 standard normal scores is about 3
 
 
 def best_few(candidates: Sequence[T], score: Callable[[T], float], count: int, data: FoldData) -> list[T]:
@@ -50,8 +54,8 @@ def best_few(candidates: Sequence[T], score: Callable[[T], float], count: int, d
     return [candidates[number] for number in best]
 
 
-def sample_alignment(rows: np.ndarray | sparse.csr_array | torch.Tensor, data: FoldData) -> float:
+def sample_alignment(rows: np.ndarray | sparse.csr_array | torch.Tensor, data: FoldData, scale: float = 1.0) -> float:
     """`alignment`, of one row for each label of the sample."""
     residuals = data.target.residuals[data.sample].cpu().numpy()
     rows = rows.cpu().numpy() if isinstance(rows, torch.Tensor) else rows
-    return alignment(rows, residuals - residuals.mean(axis=0))
+    return alignment(rows, residuals - residuals.mean(axis=0), scale)

@@ -95,9 +95,9 @@ def summarise(tables: Tables, step: Step, is_brief: bool = False) -> Iterator[Su
         for statistic, summary in summarise_numbers(edges, values[edges.rows], len(n_edges), only_mean).items():
             yield name, statistic, summary
     for block in tables.text_columns(step.relation) if step.column is None else ():
-        if block.width <= MOST_SHARES:
-            for totals in token_totals(tables, step, block.column).toarray().T:
-                yield block.column, "share of a value", totals / n_edges.clip(min=1)
+        commonest = np.argsort(block.weights, kind="stable")[:MOST_SHARES]
+        for totals in token_totals(tables, step, block.column)[:, commonest].toarray().T:
+            yield block.column, "share of a value", totals / n_edges.clip(min=1)
 
 # %% ../../nbs/303_summaries.ipynb #5bb7acad
 SCALE_SAMPLE = 2000

@@ -27,7 +27,7 @@ from .columns import check_kinds, feature_kinds
 from .features import UnusedColumnWarning, unused_columns, unused_message
 from .jobs import Job, job_of
 from .labels import Labels, drop_unknown, read_labels, read_later_labels
-from .schema import Schema, flattened, schema_of
+from .schema import Schema, flattened, schema_of, with_identities
 from ..graphs.focus import Focus, focused, focused_graph, rows_in_whole, whole_of
 from ..graphs.graph import Graph, Nodes
 from ..graphs.inputs import find_ids
@@ -109,6 +109,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
 
     _keeps_labels: ClassVar[bool] = False  # whether a node that was given a label in `fit` is certain of it
     _reads_tables: ClassVar[bool] = False  # whether `_fit` takes a focus and edge columns, or needs them flattened
+    _is_linear: ClassVar[bool] = False  # in the features, so that it must be told which nodes of other types it sees
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -144,6 +145,8 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         graph = X.graph
         with own_settings():
             schema = schema_of(graph) if self._reads_tables or isinstance(graph, Focus) else None
+            if self._is_linear and isinstance(graph, Focus):
+                schema = with_identities(schema_of(graph), graph)
             seen = self._as_seen(graph, schema)
             self._require_memory(seen, labels)
             for name in self._unused_columns(graph):

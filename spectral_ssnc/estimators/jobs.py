@@ -6,18 +6,21 @@
 __all__ = ['SPARSE_COST', 'CHARACTERS_PER_WORD', 'Job', 'job_of']
 
 # %% ../../nbs/060_jobs.ipynb #27aa9f46
+from collections.abc import Callable
 from typing import NamedTuple
 
 import pandas as pd
 from scipy import sparse
 
-from .features import column_encoder
+from .features import FeatureEncoder, column_encoder
 from .labels import Labels
+from .schema import TableSchema, schema_of
 from .text import Tokens
 from ..graphs.focus import whole_of
 from ..graphs.graph import Graph
+from ..graphs.inputs import Features
 
-# %% ../../nbs/060_jobs.ipynb #1fcb026e
+# %% ../../nbs/060_jobs.ipynb #1cde45bd
 SPARSE_COST = 3  # a stored value has an index, and a place in the transpose
 CHARACTERS_PER_WORD = 5  # with its space; only a guide, for a count made before the text is cut
 
@@ -31,6 +34,11 @@ class Job(NamedTuple):
     labels: int
     features: int = 0
     stored: int | None = None  # how many feature values are not zero, if they are held sparse
+    relations: int = 0  # 0 for a plain graph: one kind of link, with no columns
+    edge_columns: int = 0  # of all relations together
+    edge_values: int = 0
+    other_nodes: int = 0  # of other types than the labelled one
+    other_values: int = 0
 
     @property
     def values(self) -> int:
@@ -38,30 +46,43 @@ class Job(NamedTuple):
         return self.nodes * self.features if self.stored is None else SPARSE_COST * self.stored
 
 
-def _table_size(graph: Graph, table: pd.DataFrame) -> tuple[int, int | None]:
-    """The number of columns, and of stored values unless they are dense."""
-    if all(isinstance(dtype, pd.SparseDtype) for dtype in table.dtypes):
-        return table.shape[1], round(table.sparse.density * table.size)
-    if all(dtype.kind in "biufmM" for dtype in table.dtypes):
-        return table.shape[1], None
-    texts = [block for block in column_encoder(graph).blocks if isinstance(block, Tokens)]
-    n_other = table.shape[1] - len(texts)
-    stored = len(table) * table.shape[1]
+def _size(features: Features, encoder: Callable[[], FeatureEncoder]) -> tuple[int, int | None]:
+    """The number of columns, and of stored values unless they are dense. Only text needs the `encoder`."""
+    if features is None:
+        return 0, None
+    if not isinstance(features, pd.DataFrame):
+        return features.shape[1], features.nnz if isinstance(features, sparse.csr_array) else None
+    if all(isinstance(dtype, pd.SparseDtype) for dtype in features.dtypes):
+        return features.shape[1], round(features.sparse.density * features.size)
+    if all(dtype.kind in "biufmM" for dtype in features.dtypes):
+        return features.shape[1], None
+    texts = [block for block in encoder().blocks if isinstance(block, Tokens)]
+    stored = features.size
     for block in texts:
-        if block.tokeniser != "cell":
-            stored += int(table[block.column].astype(str).str.len().sum()) // CHARACTERS_PER_WORD
-    return n_other + sum(block.width for block in texts), stored
+        if block.tokeniser != "cell" and block.column in features:
+            stored += int(features[block.column].astype(str).str.len().sum()) // CHARACTERS_PER_WORD
+    return features.shape[1] - len(texts) + sum(block.width for block in texts), stored
+
+
+def _count_values(features: Features, table: TableSchema) -> int:
+    n_rows = 0 if features is None else features.shape[0]
+    return Job(n_rows, 0, 0, 0, *_size(features, lambda: table.encoder)).values
 
 
 def job_of(graph: Graph, labels: Labels) -> Job:
     whole = whole_of(graph)
-    job = Job(len(graph), whole.n_edges, len(labels.classes), len(labels.codes))
-    features = graph.features
-    if features is None:
+    sizes = _size(graph.features, lambda: column_encoder(graph))
+    job = Job(len(graph), whole.n_edges, len(labels.classes), len(labels.codes), *sizes)
+    if not whole.has_tables:
         return job
-    if isinstance(features, pd.DataFrame):
-        n_columns, stored = _table_size(graph, features)
-        return job._replace(features=n_columns, stored=stored)
+    schema = schema_of(graph)
+    relations = whole.relations
+    others = {name: each for name, each in whole.node_types.items() if name != schema.node_type}
     return job._replace(
-        features=features.shape[1], stored=features.nnz if isinstance(features, sparse.csr_array) else None
+        edges=sum(len(each.weights) for each in relations.values()),
+        relations=len(relations),
+        edge_columns=sum(each.columns.shape[1] for each in relations.values() if each.columns is not None),
+        edge_values=sum(_count_values(each.columns, schema.relations[name].table) for name, each in relations.items()),
+        other_nodes=len(whole) - len(graph),
+        other_values=sum(_count_values(each.features, schema.types[name]) for name, each in others.items()),
     )

@@ -87,7 +87,10 @@ def table_hashes(graph: Graph) -> np.ndarray:
 def tables_fingerprint(graph: Graph) -> str:
     """A digest of all the tables of a whole `graph`."""
     links = graph.adjacency
-    result = hashlib.sha256()
+    tables = {name: each.features for name, each in graph.node_types.items()}
+    tables |= {name: each.columns for name, each in graph.relations.items()}
+    names = [(name, list(getattr(table, "columns", ()))) for name, table in tables.items()]
+    result = hashlib.sha256(repr(names).encode())
     for part in (links.indptr, links.indices, links.data, table_hashes(graph)):
         result.update(np.ascontiguousarray(part).data)
     return result.hexdigest()

@@ -37,7 +37,7 @@ from ..estimators.features import unused_message
 from ..estimators.labels import Labels
 from ..graphs.graph import Graph
 from ..numerics.devices import own_settings
-from .giveaways import giveaway_columns
+from .giveaways import giveaway_columns, giveaway_links
 
 # %% ../../nbs/411_assessment.ipynb #254321c3
 MOST_NAMED = 5  # columns, in one kind of warning
@@ -132,9 +132,11 @@ class Assessment:
     @cached_property
     def warnings(self) -> list[str]:
         """What the user should know before trusting the grade."""
+        giveaways = [f"column {name!r}" for name in giveaway_columns(self.graph.features, self.labels)]
+        giveaways += giveaway_links(self.graph, self.labels)
         found = [
-            f"The column {name!r} alone gives the label away. Unless it is known before the label is, ignore it."
-            for name in giveaway_columns(self.graph.features, self.labels)[:MOST_NAMED]
+            f"The {name} alone gives the label away. Unless it is known before the label is, ignore it."
+            for name in giveaways[:MOST_NAMED]
         ]
         found += map(unused_message, self.model._unused_columns(self.graph))
         if self.is_graded.sum() >= FEWEST_HELD_OUT and not beats_guessing(self.held_out, self.labels.codes):

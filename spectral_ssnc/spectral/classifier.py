@@ -338,6 +338,8 @@ class KernelClassifier(GraphClassifier):
     class_shares_: np.ndarray
     node_hashes_: np.ndarray | None
 
+    _is_linear = True
+
     def __init__(
         self,
         *,

@@ -16,6 +16,19 @@ NAMES = [
     *(f"{estimator}-{case}" for estimator in ESTIMATORS for case in ("bare", "words")),
     *(f"NodeClassifier-{case}" for case in ("arcs", "numbers", "scarce")),
 ]
+TYPED_NAMES = [f"{estimator}-tables" for estimator in ESTIMATORS]  # from format 2 on
+
+
+def typed_task():
+    """The people's towns as a second type, and columns on the edges."""
+    graph, labels = task("NodeClassifier")
+    people = graph.features[["income", "about"]]
+    links = pd.read_csv(FOLDER / "edges.csv")
+    links = links.assign(calls=links.index % 7, tie=np.where(links.index % 3, "trade", "kin"))
+    homes = pd.DataFrame({"source": graph.ids, "target": graph.features.town.to_numpy()})
+    towns = pd.DataFrame({"id": ["Ayr", "Ely", "Rye"], "size": [46, 20, 4]})
+    edges = {"knows": ("person", "person", links), "lives in": ("person", "town", homes)}
+    return ssnc.Graph.from_tables({"town": towns, "person": people}, edges).of_type("person"), labels
 
 
 def task(name):
