@@ -80,7 +80,7 @@ class NodeData:
 
     @cached_property
     def others(self) -> sparse.csr_array | None:
-        """The links to nodes of other types, with a column for each; None if there is one type."""
+        """The links to nodes of other types, with a column for each that two share; None if there is one type."""
         return self.tables.to_other_types() if self.schema is not None and len(self.schema.types) > 1 else None
 
     @cached_property

@@ -73,7 +73,8 @@ def fit_bytes(job: Job) -> float:
         DIRECTION_COPIES * job.features * (n_directions or 0),
         VIEW_COPIES * job.nodes * max(feature_width, spectral_width),
         TABLE_COPIES * job.nodes * _table_width(job),
-        OTHER_COPIES * job.other_nodes * max(feature_width, spectral_width, n_models * job.classes),
+        OTHER_COPIES * job.shared_nodes * max(feature_width, spectral_width),
+        OTHER_COPIES * job.other_nodes * n_models * job.classes,
         solving + min(DENSE_ENTRIES, job.labels * (job.nodes + job.features)),
         SCORE_COPIES * job.nodes * n_models * job.classes,
     )

@@ -71,12 +71,16 @@ RESOLUTION = 1e-6  # of an eigenvalue beside the largest, in single precision
 def _normal_equations(points: Embedding, targets: Tensor, landmarks: Embedding, whitening: Tensor) -> Tensor:
     """ΦᵀΦ beside ΦᵀY."""
     width = whitening.shape[1]
+    half = width // 2
     sums = targets.new_zeros(width, width + targets.shape[1])
     start = 0
     for block in similarities(points, landmarks, targets.device):
         rows = multiply(block, whitening)
-        sums += multiply(rows, torch.cat([rows, targets[start : start + len(rows)]], dim=1), transpose=True)
+        with_targets = torch.cat([rows, targets[start : start + len(rows)]], dim=1)
+        sums[:half] += multiply(rows[:, :half].contiguous(), with_targets, transpose=True)
+        sums[half:, half:] += multiply(rows[:, half:].contiguous(), with_targets[:, half:], transpose=True)
         start += len(rows)
+    sums[half:, :half] = sums[:half, half:width].T  # the quarter that symmetry gives
     return sums.double()
 
 

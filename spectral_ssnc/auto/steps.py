@@ -145,7 +145,9 @@ class Tables:
         return self.schema.types[node_type].encode(self.node_types[node_type].features)
 
     def to_other_types(self) -> sparse.csr_array:
-        """`counts` of all steps from the labelled type to another, side by side."""
+        """`counts` of all steps from the labelled type to another, side by side, for the nodes that two share."""
         own = self.schema.node_type
         steps = [step for step in self.steps_from(own) if self.end_type(step) != own]
-        return sparse.hstack([sparse.csr_array((self.size(own), 0)), *map(self.counts, steps)], "csr", np.float32)
+        links = sparse.hstack([sparse.csr_array((self.size(own), 0)), *map(self.counts, steps)], "csr", np.float32)
+        is_shared = np.bincount(links.indices, minlength=links.shape[1]) > 1
+        return links[:, np.flatnonzero(is_shared)]

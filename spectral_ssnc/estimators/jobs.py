@@ -9,6 +9,7 @@ __all__ = ['SPARSE_COST', 'CHARACTERS_PER_WORD', 'Job', 'job_of']
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from scipy import sparse
 
@@ -16,7 +17,7 @@ from .features import FeatureEncoder, column_encoder
 from .labels import Labels
 from .schema import TableSchema, schema_of
 from .text import Tokens
-from ..graphs.focus import whole_of
+from ..graphs.focus import rows_in_whole, whole_of
 from ..graphs.graph import Graph
 from ..graphs.inputs import Features
 
@@ -38,6 +39,7 @@ class Job(NamedTuple):
     edge_columns: int = 0  # of all relations together
     edge_values: int = 0
     other_nodes: int = 0  # of other types than the labelled one
+    shared_nodes: int = 0  # those of them that join two nodes of the labelled type
     other_values: int = 0
 
     @property
@@ -78,11 +80,14 @@ def job_of(graph: Graph, labels: Labels) -> Job:
     schema = schema_of(graph)
     relations = whole.relations
     others = {name: each for name, each in whole.node_types.items() if name != schema.node_type}
+    n_links = np.bincount(whole.adjacency[rows_in_whole(graph)].indices, minlength=len(whole))
+    n_links[rows_in_whole(graph)] = 0
     return job._replace(
         edges=sum(len(each.weights) for each in relations.values()),
         relations=len(relations),
         edge_columns=sum(each.columns.shape[1] for each in relations.values() if each.columns is not None),
         edge_values=sum(_count_values(each.columns, schema.relations[name].table) for name, each in relations.items()),
         other_nodes=len(whole) - len(graph),
+        shared_nodes=int((n_links > 1).sum()),
         other_values=sum(_count_values(each.features, schema.types[name]) for name, each in others.items()),
     )
