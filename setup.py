@@ -22,7 +22,9 @@ setup(
     packages=find_packages(include=["spectral_ssnc*"]),
     package_data={"spectral_ssnc": ["py.typed"]},
     install_requires=settings["requirements"].split(),
-    extras_require={extra: settings[f"{extra}_requirements"].split() for extra in ("studies", "cluster", "dev")},
+    extras_require={
+        extra: settings[f"{extra}_requirements"].split() for extra in ("studies", "cluster", "postgres", "dev")
+    },
     entry_points={
         "console_scripts": settings["console_scripts"].split(),
         "nbdev": ["spectral_ssnc=spectral_ssnc._modidx:d"],

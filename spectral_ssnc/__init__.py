@@ -30,6 +30,7 @@ _PUBLIC = {
     "auto.ensemble": "DEFAULT_VIEWS",
     "auto.classifier": "NodeClassifier",
     "io.reading": "read_graph",
+    "io.database_graph": "read_database",
     "io.writing": "prediction_table write_table",
     "io.loading": "load",
     "report.assessment": "assess",

@@ -8,6 +8,7 @@ __all__ = ['AGREEING_SHARE', 'classify', 'predict']
 # %% ../../nbs/421_classify.ipynb #ebc48848
 import sys
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,6 +23,7 @@ from spectral_ssnc.cli.console import (
     OutputFormat,
     Seed,
     input_files,
+    names_a_database,
     need_labels,
     need_unlabelled,
     read_and_describe,
@@ -76,16 +78,21 @@ def _say_grade(found: "Assessment") -> None:
         say("Warning", warning)
 
 # %% ../../nbs/421_classify.ipynb #77c02b9e
-_REMEMBERED = ("source", "target", "weight", "id", "header", "decimal", "exact_labels")
+_REMEMBERED = ("source", "target", "weight", "id", "header", "decimal", "exact_labels", "two_types", "one_type")
 
 
 def _save(model: "GraphClassifier", file: Path, reading: "Reading", options: dict[str, Any]) -> None:
+    from spectral_ssnc.graphs.roles import usual_columns
     from spectral_ssnc.io.model_file import describe_contents
 
     remembered = {name: options[name] for name in _REMEMBERED if name in options}
     remembered["unlabelled"] = reading.unlabelled
+    if reading.spare:  # it is a database
+        remembered |= {"keys": dict(reading.keys), "ignore": options.get("ignore", [])}
     if "weight" in reading.roles:
         remembered.setdefault("weight", reading.roles["weight"])
+    elif "ignore" in options and not reading.spare:
+        remembered["ignore"] = [name for name in options["ignore"] if usual_columns([name], "weight")]
     is_position_in_other_file = "labels" in options and reading.roles["label"].startswith("column ")
     if not is_position_in_other_file:
         remembered["label"] = reading.roles["label"]
@@ -134,21 +141,32 @@ def classify(
 AGREEING_SHARE = 0.7  # of the model's labels that a column repeats, if it is theirs; the rest may be corrections
 
 
+def _unused_as_labels(reading: "Reading", file: Path | str, options: dict[str, Any]) -> dict[str, "pd.Series"]:
+    """Each unused column of the nodes, in a database or in `file`, read as labels."""
+    from spectral_ssnc.graphs.cells import as_text
+    from spectral_ssnc.io.reading import read_label_file
+
+    ids = reading.labels.index
+    if ids.name is not None and "source" not in reading.roles:
+        texts = {name: as_text(column).to_pandas().set_axis(ids) for name, column in reading.spare.items()}
+        return {name: text[~text.isin(["", *reading.unlabelled])] for name, text in texts.items()}
+    columns = {}
+    for name in reading.unused:
+        with suppress(ValueError):  # it is a column of the edges, or holds no labels
+            columns[name] = read_label_file(file, reading.nodes, **options, label=name)
+    return columns
+
+
 def _labels_by_evidence(
-    model: "GraphClassifier", reading: "Reading", file: Path, options: dict[str, Any]
+    model: "GraphClassifier", reading: "Reading", file: Path | str, options: dict[str, Any]
 ) -> "pd.Series":
     """The unused column of `file` that repeats the model's labels; no labels if there is none."""
     from spectral_ssnc.estimators.labels import find_classes
-    from spectral_ssnc.io.reading import read_label_file
 
     fitted = model.labels_in(reading.graph)
     found = {}
-    for name in reading.unused:
-        try:
-            column = read_label_file(file, reading.graph, **options, label=name)
-        except ValueError:  # it is a column of the edges, or holds no labels
-            continue
-        own = column.reindex(reading.graph.ids[fitted.positions])
+    for name, column in _unused_as_labels(reading, file, options).items():
+        own = column.reindex(reading.nodes.ids[fitted.positions])
         is_given = own.notna().to_numpy()
         agrees = find_classes(model.classes_, own[is_given]) == fitted.codes[is_given]
         if agrees.sum() > AGREEING_SHARE * len(agrees):
@@ -164,6 +182,7 @@ def _labels_by_evidence(
 def _say_labels(model: "GraphClassifier", graph: "Graph", labels: "pd.Series") -> None:
     from spectral_ssnc.estimators.labels import read_later_labels
 
+    graph = model.graph_in(graph)
     fitted = model.labels_in(graph)
     known = fitted.updated(read_later_labels(graph, labels, model.classes_))
     n_present = len(fitted.codes)
@@ -173,6 +192,29 @@ def _say_labels(model: "GraphClassifier", graph: "Graph", labels: "pd.Series") -
         f"{type(model).__name__}; {n_present:,} of its {len(model.labels_):,} labelled nodes are in this graph; "
         f"{len(known.codes) - n_present:,} labels are new and {n_corrected:,} corrected",
     )
+
+
+def _read_for(model: "GraphClassifier", edges: str, nodes: Path | None, settings: dict[str, Any]) -> "Reading":
+    """Read the tables that a fitted `model` needs, under its own names for their columns."""
+    from spectral_ssnc.io.feature_columns import kind_options
+
+    schema = model.schema_
+    kinds = model.feature_kinds_
+    if names_a_database(edges, nodes, settings):
+        return read_and_describe(edges, nodes, settings | {"kinds": kinds, "schema": schema})
+    relations = [] if schema is None else list(schema.relations.values())
+    if "keys" in settings or len(relations) > 1:
+        raise ValueError("The model was fitted on a database. Give it one: a SQLite file, a URL or a folder of tables.")
+    is_typed = schema is not None and len(schema.types) > 1
+    fitted = {
+        "label_optional": True,
+        "feature_names": list(kinds),
+        "edge_kinds": relations[0].table.kinds if relations else {},
+        "two_types": is_typed,
+        "one_type": not is_typed,
+    }
+    reading = read_and_describe(edges, nodes, settings | kind_options(kinds) | fitted)
+    return reading
 
 
 def predict(
@@ -186,24 +228,16 @@ def predict(
 ) -> None:
     """Label a graph that has grown, with a saved model and any labels added since."""
     _check_outputs(output, format, [], [model, *input_files(edges, nodes, options)])
-    from spectral_ssnc.graphs.graph import Graph
     from spectral_ssnc.io.loading import load_contents
 
     _, fitted, remembered = load_contents(model, device)
-    kinds = fitted.feature_kinds_
-    columns = {
-        "features": [str(name) for name in kinds],
-        "categorical": [str(name) for name, kind in kinds.items() if kind == "text"],
-    }
     settings = remembered | options
     settings["unlabelled"] = [*remembered.get("unlabelled", []), *options.get("unlabelled", [])]
-    reading = read_and_describe(edges, nodes, settings | columns | {"label_optional": True})
+    reading = _read_for(fitted, edges, nodes, settings)
     if "label" in options and "label" not in reading.roles:
         raise ValueError(f"There is no column {options['label']!r} of labels. Check --label, or leave it out.")
 
     graph = reading.graph
-    if kinds:  # the names may differ in letter case
-        graph = Graph(graph.adjacency, graph.features.set_axis(list(kinds), axis=1), graph.ids, graph.directed)  # type: ignore[union-attr]
     labels = reading.labels
     if "label" not in settings and "labels" not in settings:
         labels = _labels_by_evidence(fitted, reading, nodes or edges, settings)

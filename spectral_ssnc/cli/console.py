@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['LONGEST_ITEM', 'LONGEST_ERROR', 'MOST_CLASSES_SHOWN', 'LONGEST_CLASS', 'EdgeFile', 'NodeFile', 'Output',
-           'OutputFormat', 'Seed', 'DeviceName', 'say', 'some', 'working', 'mistakes', 'read_and_describe',
-           'input_files', 'need_labels', 'need_unlabelled', 'reads_a_graph', 'Model', 'Format']
+           'OutputFormat', 'Seed', 'DeviceName', 'say', 'some', 'working', 'mistakes', 'names_a_database',
+           'read_and_describe', 'input_files', 'need_labels', 'need_unlabelled', 'reads_a_graph', 'Model', 'Format']
 
 # %% ../../nbs/420_console.ipynb #9ffe280b
 import inspect
@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
-from ..io.safety import printable
+from ..io.safety import printable, without_password
 
 if TYPE_CHECKING:
     from spectral_ssnc.io.reading import Reading
@@ -57,7 +57,8 @@ def mistakes() -> Iterator[None]:
     except BrokenPipeError:
         raise  # typer ends quietly
     except (ValueError, OSError, MemoryError) as error:
-        typer.echo(f"Error: {printable(str(error) or 'out of memory', LONGEST_ERROR)}", err=True)
+        message = without_password(str(error)) or "out of memory"
+        typer.echo(f"Error: {printable(message, LONGEST_ERROR)}", err=True)
         raise typer.Exit(2) from None
 
 # %% ../../nbs/420_console.ipynb #8f414caf
@@ -65,14 +66,37 @@ MOST_CLASSES_SHOWN = 30
 LONGEST_CLASS = 40
 
 
-def _describe_columns(reading: "Reading") -> None:
+def _by_kind(features: Any) -> str:
     from spectral_ssnc.estimators.columns import feature_kinds
 
     kinds: dict[str, list[str]] = {}
-    for name, kind in feature_kinds(reading.graph.features).items():
+    for name, kind in feature_kinds(features).items():
         kinds.setdefault("categories or text" if kind == "text" else kind, []).append(str(name))
+    return "; ".join(f"{kind}: {some(names)}" for kind, names in kinds.items())
+
+
+def _describe_schema(reading: "Reading") -> None:
+    for name, (ids, features) in reading.graph.node_types.items():
+        say("Type", f"{name}, {len(ids):,} nodes; {_by_kind(features) or 'no features'}")
+    for name, relation in reading.graph.relations.items():
+        keys = [key for key in reading.keys if key.startswith(f"{name}.")]
+        parts = [
+            f"{name}, {len(relation.weights):,} edges from {relation.source_type} to {relation.target_type}",
+            " and ".join(keys),
+            _by_kind(relation.columns),
+        ]
+        say("Relation", "; ".join(filter(None, parts)))
+
+
+def _describe_columns(reading: "Reading") -> None:
+    graph = reading.graph
     say("Columns", ", ".join(f"{role} = {name!r}" for role, name in reading.roles.items()))
-    say("Features", "; ".join(f"{kind}: {some(names)}" for kind, names in kinds.items()) or "none")
+    if reading.labels.index.name is not None:
+        _describe_schema(reading)
+    else:
+        say("Features", _by_kind(graph.features) or "none")
+        for relation in graph.relations.values() if graph.has_tables else ():
+            say("On edges", _by_kind(relation.columns))
     if reading.unused:
         say("Unused", some(reading.unused))
     for note in reading.assumed:
@@ -81,8 +105,9 @@ def _describe_columns(reading: "Reading") -> None:
 
 def _describe_graph(reading: "Reading") -> None:
     graph = reading.graph
-    direction = "directed" if graph.directed else "undirected"
-    say("Graph", f"{len(graph):,} nodes, {graph.n_edges:,} {direction} edges")
+    if len(graph.node_types) == 1:
+        direction = "directed" if graph.directed else "undirected"
+        say("Graph", f"{len(graph):,} nodes, {graph.n_edges:,} {direction} edges")
     lone = [f"{count:,} only in the {place}" for place, count in reading.only_in.items() if count]
     if lone:
         say("Ids", ", ".join(lone))
@@ -92,20 +117,38 @@ def _describe_graph(reading: "Reading") -> None:
         say("Labels", f"{counts.sum():,} given; {some(classes, MOST_CLASSES_SHOWN)}")
 
 
-def read_and_describe(edges: Path, nodes: Path | None, options: dict[str, Any]) -> "Reading":
-    """Read the files of `edges` and `nodes` with the `options` of `read_tables`, and say what was understood."""
+def names_a_database(edges: str, nodes: Path | None, options: dict[str, Any]) -> bool:
+    """Whether the arguments `edges` and `nodes`, with these `options`, are a database and no tables of a graph."""
+    from spectral_ssnc.io.database_graph import is_database
+
+    if nodes is not None and Path(edges).is_dir():
+        return False
+    found = is_database(edges, options.get("label"))
+    if found and nodes is not None:
+        raise ValueError("A database holds all its tables. Give it alone, with --label TABLE.COLUMN.")
+    return found
+
+
+def read_and_describe(edges: str, nodes: Path | None, options: dict[str, Any]) -> "Reading":
+    """Read the database or the files `edges` and `nodes` with the reader's `options`, and say what was understood."""
+    from spectral_ssnc.io.database_graph import read_database_tables
     from spectral_ssnc.io.reading import read_tables
 
     with working("Reading"):
-        reading = read_tables(edges, nodes, **options)
+        if names_a_database(edges, nodes, options):
+            reading = read_database_tables(edges, **options)
+        else:
+            reading = read_tables(Path(edges), nodes, **options)
     _describe_columns(reading)
     _describe_graph(reading)
     return reading
 
 
-def input_files(edges: Path, nodes: Path | None, options: dict[str, Any]) -> list[Path]:
-    """The files that a command reads: `edges`, `nodes`, and any in its `options`."""
-    return [path for path in (edges, nodes, options.get("labels")) if path]
+def input_files(edges: str, nodes: Path | None, options: dict[str, Any]) -> list[Path]:
+    """The files that a command reads: those of `edges`, of `nodes`, and any in its `options`."""
+    from spectral_ssnc.io.databases import files_of
+
+    return [path for source in (edges, nodes, options.get("labels")) if source for path in files_of(source)]
 
 
 def need_labels(options: dict[str, Any]) -> None:
@@ -124,15 +167,18 @@ def need_unlabelled(reading: "Reading") -> None:
 
 # %% ../../nbs/420_console.ipynb #fe069752
 _READING: dict[str, tuple[Any, str]] = {
-    "label": (str, "The column of known labels: a name, or a position from 1."),
+    "label": (str, "The column of known labels: a name, or a position from 1. In a database, TABLE.COLUMN."),
     "labels": (Path, "A file of ids and known labels."),
     "source": (str, "The column where an edge starts."),
     "target": (str, "The column where an edge ends."),
     "weight": (str, "The column of edge weights."),
     "id": (str, "The column of node ids."),
     "features": (list[str], "A node column that is a feature; the rest then are not. Repeatable."),
-    "ignore": (list[str], "A node column that is no feature. Repeatable."),
-    "categorical": (list[str], "A node column whose numbers are codes. Repeatable."),
+    "ignore": (
+        list[str],
+        "A column of nodes or edges that is no feature; in a database, TABLE.COLUMN or TABLE. Repeatable.",
+    ),
+    "categorical": (list[str], "A column whose numbers are codes. Repeatable."),
     "unlabelled": (list[str], "A value that means no label. Repeatable."),
     "exact_labels": (bool, "Take every label as written, even 'NA', '-1', 'a;b' beside 'a', or 'A' beside 'a'."),
     "header": (bool, "Whether the first rows name the columns."),
@@ -141,15 +187,25 @@ _READING: dict[str, tuple[Any, str]] = {
     "decimal": (str, "'.' or ','."),
     "edge_sheet": (str, "The sheet of a workbook that holds the edges."),
     "node_sheet": (str, "The sheet of a workbook that holds the nodes."),
+    "two_types": (bool, "The two ends are different types of node, such as users and films, each with its own ids."),
+    "one_type": (bool, "Equal ids are the same node, though the two ends look like different types."),
+    "key": (list[str], "A foreign key that a database does not declare, as TABLE.COLUMN=TABLE. Repeatable."),
 }
+_FLAGS = ("exact_labels", "two_types", "one_type")  # they have no opposite
 
 
 def _parameter(name: str) -> inspect.Parameter:
     kind, text = _READING[name]
-    flags = ["--exact-labels"] if name == "exact_labels" else []  # it has no opposite
+    flags = [f"--{name.replace('_', '-')}"] if name in _FLAGS else []
     option = typer.Option(*flags, help=text, rich_help_panel="Reading the files", show_default=False)
     annotation: Any = Annotated[kind | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _keys(given: list[str]) -> dict[str, str]:
+    if not all("=" in key for key in given):
+        raise ValueError("Write --key as TABLE.COLUMN=TABLE, as in --key orders.buyer=customers.")
+    return dict(key.split("=", 1) for key in given)
 
 
 def reads_a_graph(command: Callable[..., None], without: tuple[str, ...] = ()) -> Callable[..., None]:
@@ -157,7 +213,10 @@ def reads_a_graph(command: Callable[..., None], without: tuple[str, ...] = ()) -
 
     def run(**arguments: Any) -> None:
         with mistakes():
-            command(**{name: value for name, value in arguments.items() if name not in _READING or value is not None})
+            given = {name: value for name, value in arguments.items() if name not in _READING or value is not None}
+            if "key" in given:
+                given["keys"] = _keys(given.pop("key"))
+            command(**given)
 
     parameters = list(inspect.signature(command).parameters.values())[:-1]
     parameters += [_parameter(name) for name in _READING if name not in without]
@@ -186,11 +245,16 @@ class Format(StrEnum):
     jsonl = "jsonl"
 
 
-EdgeFile: TypeAlias = Annotated[Path, typer.Argument(help="A table of edges, or a file with a whole graph.")]
+EdgeFile: TypeAlias = Annotated[
+    str,
+    typer.Argument(
+        help="A table of edges, a file with a whole graph, or a database: a SQLite file, a URL or a folder."
+    ),
+]
 NodeFile: TypeAlias = Annotated[Path | None, typer.Argument(help="A table of nodes: id, label and any features.")]
 Output: TypeAlias = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .csv, .parquet or .jsonl file; else standard output.")
 ]
 OutputFormat: TypeAlias = Annotated[Format | None, typer.Option(help="By default that of the output's name, or CSV.")]
 Seed: TypeAlias = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
-DeviceName: TypeAlias = Annotated[str | None, typer.Option(help="'cpu' or 'cuda'; by default a GPU if there is one.")]
+DeviceName: TypeAlias = Annotated[str | None, typer.Option(help="'cpu' or 'cuda'; by default a GPU where one helps.")]

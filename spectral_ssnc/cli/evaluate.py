@@ -73,13 +73,20 @@ def _rare_class(truth: "pd.Series") -> object:
 
 # %% ../../nbs/422_evaluate.ipynb #2fc9632e
 def _test_labels(test: Path, reading: "Reading", options: dict[str, Any]) -> "pd.Series":
+    from spectral_ssnc.graphs.inputs import find_ids
     from spectral_ssnc.io.reading import read_label_file
 
-    truth = read_label_file(test, reading.graph, **options)
-    if len(unknown := truth.index.difference(reading.graph.ids)) or truth.empty:
+    if reading.spare:  # the file has the names of a database's columns, without that of their table
+        options = options | {"label": reading.labels.name}
+    ids = reading.nodes.ids
+    truth = read_label_file(test, reading.nodes, **options)
+    positions = find_ids(ids, truth.index)
+    unknown = truth.index[positions < 0]
+    if len(unknown) or truth.empty:
         raise ValueError(
             f"{test} must label nodes of the graph, but it has {unknown[:3].tolist() or 'no label'}. Check its ids."
         )
+    truth = truth.set_axis(ids[positions])
     if not truth.isin(reading.labels).any():
         raise ValueError(
             f"{test} has classes like {truth.iloc[0]!r}, none of which is among the known labels. Spell them alike."
@@ -114,7 +121,7 @@ def evaluate(
     check_destinations([output] if output else [], input_files(edges, nodes, options) + ([test] if test else []))
     choose_format(output, format)
     reading = read_and_describe(edges, nodes, options)
-    graph = reading.graph
+    graph = reading.nodes
     known = reading.labels.dropna()
     truth = known
     if test:

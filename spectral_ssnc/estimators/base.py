@@ -28,7 +28,7 @@ from .features import UnusedColumnWarning, unused_columns, unused_message
 from .jobs import Job, job_of
 from .labels import Labels, drop_unknown, read_labels, read_later_labels
 from .schema import Schema, flattened, schema_of
-from ..graphs.focus import Focus, focused, focused_graph, rows_in_whole, whole_of
+from ..graphs.focus import Focus, focused, focused_graph, rows_in_whole, type_named_by, whole_of
 from ..graphs.graph import Graph, Nodes
 from ..graphs.inputs import find_ids
 from ..graphs.matching import PerNode, match_to_nodes
@@ -136,7 +136,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         y : dict, Series or array
             Labels by id, or one for each node of `X`. `None`, `NaN` and -1 mean unlabelled.
         """
-        X = focused(X)
+        X = focused(X, type_named_by(y, X))
         labels = self._read_labels(X, y)
         graph = X.graph
         with own_settings():

@@ -15,7 +15,7 @@ from sklearn.base import clone
 from .base import GraphClassifier, RandomState, draw_seed
 from .folds import deal_folds, shuffle_labels
 from .labels import read_labels
-from ..graphs.focus import focused
+from ..graphs.focus import focused, type_named_by
 from ..graphs.graph import Nodes
 from ..graphs.matching import PerNode
 
@@ -44,7 +44,7 @@ def cross_fit(
     """
     if n_folds < 2:
         raise ValueError(f"n_folds={n_folds} leaves nothing to fit on. Use 2 or more.")
-    X = focused(X)
+    X = focused(X, type_named_by(y, X))
     given = read_labels(X, y)
     graph = X.graph
     labels = shuffle_labels(graph, given, draw_seed(random_state))

@@ -69,6 +69,7 @@ class Cells:
     doubtful_points: bool = False  # whether 1.500 may well be a thousand and a half
     preamble: tuple[str, ...] = ()  # the comments and titles above the table
     undirected: bool | np.ndarray = False  # what the format says of all edges, or of each
+    was_matrix: bool = False  # whether each row is an entry of an adjacency matrix
     assumed: list[str] = field(default_factory=list)  # shared with the tables that are made from this one
 
     def __len__(self) -> int:

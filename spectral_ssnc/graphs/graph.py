@@ -236,14 +236,16 @@ class Graph(Nodes):
         weight: Column = None,
         id: Column = None,
         directed: bool | None = None,
+        one_type: bool = False,
     ) -> Self:
         """From a table (pandas, polars, Arrow or DuckDB) or an (m, 2) array of `edges`.
 
         `features` is a table with the node ids in its index or in a column, or a matrix whose row i is node i.
         The columns `source`, `target`, `weight` and `id` are found as in a file, or given by name or position from 1.
-        The edges' other columns are features too. `directed` is as in `Graph`.
+        The edges' other columns are features too. `directed` is as in `Graph`. Ends that look like two types of node,
+        as `user_id` and `movie_id` do, are refused unless `one_type` is set: see `from_tables`.
         """
-        parts, rows = edge_parts(edges, features, source, target, weight, id)
+        parts, rows = edge_parts(edges, features, source, target, weight, id, one_type)
         return cls(*parts, directed).with_edge_rows(rows, directed)
 
     @classmethod

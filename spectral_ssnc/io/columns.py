@@ -73,15 +73,25 @@ class Edges(NamedTuple):
     unused: list[int]
 
 
-def _weights(cells: Cells, number: int | None, decimal: str | None) -> np.ndarray:
-    if number is None:
-        return np.ones(len(cells), np.float32)
-    weights = Numbers(cells, decimal, range(len(cells.names))).read(number).to_numpy()
+def _weights(cells: Cells, number: int | None, options: Options) -> np.ndarray | None:
+    """The weights in column `number`, or None if there are none."""
+    is_named = options.weight is not None
+    ignored = [found for name in options.ignore for found in columns_called(cells.names, str(name))]
+    if number is None or (number in ignored and not is_named):
+        return None
+    weights = Numbers(cells, options.decimal, range(len(cells.names))).read(number).to_numpy()
+    has_signs = (weights < 0).any()
+    if has_signs and not is_named:
+        cells.assume(f"{cells.title(number)!r} has negative values, so it is a column of signs, and each edge counts 1")
+        return None
     row = first_bad_weight(weights)
     if row is not None:
+        cure = "correct that edge or remove it"
+        if has_signs:
+            cure = "if these are signs or ratings, do not name the column as the weight, and it is used as a feature"
         raise ValueError(
             f"{cells.place(row)}: the weight is {cells.columns[number][row].as_py()!r}. "
-            "Weights must be numbers and not negative: correct that edge or remove it."
+            f"Weights must be numbers and not negative: {cure}."
         )
     return weights
 
@@ -99,8 +109,11 @@ def edge_table(cells: Cells, node_ids: list[pa.ChunkedArray], options: Options) 
         _refuse_repeated_header(cells, [columns.source, columns.target])
     marks = marked_undirected(cells)
     undirected = cells.undirected | np.any(list(marks.values()), axis=0)
+    weights = _weights(cells, columns.weight, options)
+    if weights is None:
+        weights = np.ones(len(cells), np.float32)
+        columns = columns._replace(weight=None)
     unused = [number for number in range(len(cells.names)) if number not in (*columns, *marks)]
-    weights = _weights(cells, columns.weight, options.decimal)
     return Edges(cells, columns, codes.reshape(2, -1), ids, weights, undirected, unused)
 
 # %% ../../nbs/403_columns.ipynb #b7d9fc63

@@ -20,7 +20,7 @@ import charset_normalizer
 import pyarrow as pa
 
 from ..graphs.cells import option
-from .safety import File
+from .safety import File, without_password
 from ..numerics.memory import require_memory
 
 # %% ../../nbs/393_files.ipynb #0276749f
@@ -84,7 +84,7 @@ def unpack(file: File) -> tuple[str, bytes]:
     """The name that `file` would have if it were unpacked, and that content."""
     path = Path(file)
     if not path.exists():
-        raise FileNotFoundError(f"There is no file {path}. Check the name and the folder.")
+        raise FileNotFoundError(without_password(f"There is no file {path}. Check the name and the folder."))
     require_room(COPIES * path.stat().st_size, path)
     packing = path.suffix.lower()
     if packing == ".zip":

@@ -283,7 +283,7 @@ def _matrix_contents(matrix: sparse.coo_array, source: Source, first_row: int) -
     rows = matrix.row + first_row
     columns = matrix.col + first_row
     edges = arrow_cells(pa.table({"source": rows, "target": columns, "weight": matrix.data.astype(float)}), source.file)
-    edges = replace(edges, locate=lambda entry: f"row {rows[entry]}, column {columns[entry]}")
+    edges = replace(edges, locate=lambda entry: f"row {rows[entry]}, column {columns[entry]}", was_matrix=True)
     edges.assume(f"the ids are the numbers of the rows, from {first_row}")
     nodes = arrow_cells(pa.table({"id": np.arange(n_rows) + first_row}), source.file)
     return Contents(edges, nodes, first_row)

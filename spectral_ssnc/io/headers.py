@@ -157,7 +157,8 @@ def _matrix_edges(cells: Cells) -> Cells:
     table = pa.table({"source": sources[rows], "target": targets[columns], "weight": entries[rows, columns]})
     edges = arrow_cells(table, cells.file)
     cells.assume("it is an adjacency matrix, with links from its rows to its columns")
-    return replace(cells, columns=edges.columns, names=edges.names, records=np.asarray(cells.records)[rows], typed=True)
+    records = np.asarray(cells.records)[rows]
+    return replace(cells, columns=edges.columns, names=edges.names, records=records, typed=True, was_matrix=True)
 
 
 def _two_rows(cells: Cells) -> Cells:

@@ -6,8 +6,8 @@
 __all__ = ['Options']
 
 # %% ../../nbs/397_options.ipynb #c3fc590d
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from ..graphs.cells import Column
 from .safety import File
@@ -28,9 +28,9 @@ class Options:
     features : list of columns
         The node columns that are features. By default all that have no other role.
     ignore : list of columns
-        Node columns that are no features.
+        Columns of the nodes, or by name of the edges, that are no features.
     categorical : list of columns
-        Node columns that stay text, though they look like numbers, dates or vectors.
+        Columns that stay text, though they look like numbers, dates or vectors.
     unlabelled : list of str
         Values that mean no label, besides an empty cell.
     exact_labels : bool
@@ -45,6 +45,11 @@ class Options:
         "." or ",".
     edge_sheet, node_sheet : str
         The sheets of a workbook.
+    two_types, one_type : bool
+        Whether the two ends are different types of node, each with its own ids, as users and films are. One of these
+        is needed only if they look so, and share ids.
+    keys : dict
+        For `read_database`: further foreign keys, as in `{"orders.buyer": "customers"}`.
     """
 
     label: Column = None
@@ -64,10 +69,15 @@ class Options:
     decimal: str | None = None
     edge_sheet: str | None = None
     node_sheet: str | None = None
+    two_types: bool = False
+    one_type: bool = False
+    keys: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal={self.decimal!r} must be '.' or ','.")
+        if self.one_type and self.two_types:
+            raise ValueError("The ends are of one type or of two. Give only one of those options.")
         for name in ("features", "ignore", "categorical", "unlabelled"):
             value = getattr(self, name)
             if isinstance(value, str | int):

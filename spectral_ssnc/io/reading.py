@@ -6,18 +6,34 @@
 __all__ = ['Reading', 'read_tables', 'read_graph', 'read_label_file']
 
 # %% ../../nbs/406_reading.ipynb #1fad3254
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..graphs.cells import Cells, column_if_any, columns_called, frame_cells
+from ..graphs.cells import Cells, Column, column_if_any, columns_called, find_column, frame_cells, option
+from ..graphs.edge_tables import check_one_type
+from ..graphs.focus import focused_graph
 from ..graphs.graph import Graph
 from ..graphs.inputs import find_ids
 from ..graphs.roles import has_no_name
-from .assembly import Joined, Tables, join, known_labels, tidied
+from spectral_ssnc.io.assembly import (
+    Joined,
+    Tables,
+    described_end,
+    join,
+    known_labels,
+    one_end,
+    own_columns,
+    tidied,
+    type_names,
+    with_other_type,
+    with_own_columns,
+)
 from .checks import check_classes, check_graph, check_label_spelling
 from .columns import Edges, Nodes, edge_table, label_table, node_table, possible_ids, with_real_ids
+from .feature_columns import Kinds
 from .formats import format_of, read_file
 from .graph_files import Contents
 from .headers import as_edge_list, with_headers
@@ -69,6 +85,20 @@ def _with_labels_ignored(options: Options, cells: Cells, labels: Nodes) -> Optio
     return replace(options, label=None, ignore=[*options.ignore, *copies])
 
 
+def _without_edge_columns(options: Options, nodes: Cells, edges: Cells) -> Options:
+    """`options` for the `nodes`, without the names that only the `edges` have."""
+
+    def of_nodes(columns: Sequence[Column]) -> list[Column]:
+        only_edges = [
+            name
+            for name in columns
+            if isinstance(name, str) and columns_called(edges.names, name) and not columns_called(nodes.names, name)
+        ]
+        return [column for column in columns if column not in only_edges]
+
+    return replace(options, ignore=of_nodes(options.ignore), categorical=of_nodes(options.categorical))
+
+
 def _need_no_node_table(options: Options, label_optional: bool) -> None:
     wanted = list(options.features or ())
     if options.label is not None and options.labels is None and not label_optional:
@@ -93,7 +123,10 @@ def _find_roles(contents: Contents, cells: dict[str, Cells], options: Options, l
     labels = label_table(cells["labels"], edges.ids, options) if "labels" in cells else None
     if "nodes" not in cells:
         _need_no_node_table(options, label_optional)
+        for name in [*options.ignore, *options.categorical]:
+            find_column(edges.cells, name)
         return Tables(edges, labels=labels)
+    node_options = _without_edge_columns(node_options, cells["nodes"], edges.cells)
     if labels is not None:
         node_options = _with_labels_ignored(node_options, cells["nodes"], labels)
     elif label_optional:
@@ -111,6 +144,13 @@ class Reading(NamedTuple):
     unused: list[str]  # the columns with no role
     assumed: list[str]  # a sentence for each choice that the files left open
     unlabelled: list[str]  # the values that were taken to mean no label, besides an empty cell
+    keys: Mapping[str, str] = {}  # of a database: what each foreign key points to
+    spare: Mapping[str, Any] = {}  # of a database: the labelled table's columns that are no features, as Arrow's
+
+    @property
+    def nodes(self) -> Graph:
+        """The nodes that the labels are about, as a graph of their own."""
+        return focused_graph(self.graph, self.labels.index.name)
 
 
 def _roles(tables: Tables) -> dict[str, str]:
@@ -128,11 +168,41 @@ def _per_node(labels: pd.Series, ids: pd.Index) -> pd.Series:
     return pd.Series(labels.array.take(rows, allow_fill=True), ids, name=labels.name)
 
 
+def _joined(tables: Tables, options: Options, first_row: int | None, kinds: Kinds | None) -> tuple[Joined, pd.Index]:
+    """The graph, and the ids of the nodes that may have labels. `kinds` are a fitted model's edge columns."""
+    edges = tables.edges
+    end = None
+    if options.two_types:
+        end = described_end(tables)
+        tables = one_end(tables, end)
+    elif not options.one_type:
+        names = [edges.cells.title(number) for number in (edges.columns.source, edges.columns.target)]
+        cure = f"If they are, give {option('two_types')}; if equal ids are the same node, {option('one_type')}."
+        check_one_type(names, edges.ends, edges.ids, None if tables.nodes is None else tables.nodes.ids, cure)
+    joined = join(tables)
+    check_graph(tables, joined, options, first_row)
+    columns = own_columns(edges, options, kinds)
+    ids = joined.graph.ids
+    if end is None:
+        return joined._replace(graph=with_own_columns(joined.graph, edges, columns)), ids
+    graph = with_other_type(joined.graph, edges, end, columns)
+    return joined._replace(graph=graph), ids.rename(type_names(edges)[end])
+
+
+def _unused_edge_columns(edges: Edges, graph: Graph) -> Edges:
+    if not edges.unused or not graph.has_tables:
+        return edges
+    (relation,) = graph.relations.values()
+    used = [] if relation.columns is None else [str(name) for name in relation.columns]
+    taken = {number for name in used for number in columns_called(edges.cells.names, name.removesuffix("_0"))}
+    return edges._replace(unused=[number for number in edges.unused if number not in taken])
+
+
 def _account(tables: Tables, joined: Joined, labels: pd.Series, unlabelled: list[str]) -> Reading:
     only_in = {role: len(ids) for role, ids in joined.new_ids.items() if role != "listed"}
     if tables.nodes is not None:
         only_in["nodes"] = joined.n_unlinked
-    everything: list[Edges | Nodes] = [tables.edges, *tables.by_id]
+    everything: list[Edges | Nodes] = [_unused_edge_columns(tables.edges, joined.graph), *tables.by_id]
     unused = [
         table.cells.names[number]
         for table in everything
@@ -140,30 +210,42 @@ def _account(tables: Tables, joined: Joined, labels: pd.Series, unlabelled: list
         if not has_no_name(table.cells, number)
     ]
     assumed = list(dict.fromkeys(note for table in everything for note in table.cells.assumed))
-    return Reading(
-        joined.graph, _per_node(labels, joined.graph.ids), _roles(tables), only_in, unused, assumed, unlabelled
-    )
+    return Reading(joined.graph, labels, _roles(tables), only_in, unused, assumed, unlabelled)
 
 
-def read_tables(edges: File, nodes: File | None = None, *, label_optional: bool = False, **options: Any) -> Reading:
+def read_tables(
+    edges: File,
+    nodes: File | None = None,
+    *,
+    label_optional: bool = False,
+    edge_kinds: Kinds | None = None,
+    feature_names: Sequence[Hashable] = (),
+    **options: Any,
+) -> Reading:
     """As `read_graph`, for the same `edges`, `nodes` and `options`, with an account of what was read.
 
     With `label_optional`, as for the input of a fitted model, the `label` column may be absent, and any number of
-    nodes may have a label.
+    nodes may have a label. The edges then have just the columns of the model's `edge_kinds`, and the features
+    get its `feature_names`, which may differ in letter case.
     """
     given = Options(**options)
+    if given.keys:
+        raise ValueError("Foreign keys are for a database, and this is a table of edges. Leave them out.")
     contents, cells = _read_files(edges, nodes, given, label_optional)
     tables = tidied(_find_roles(contents, cells, given, label_optional))
-    joined = join(tables)
-    check_graph(tables, joined, given, contents.first_row)
+    if feature_names and tables.nodes is not None:
+        tables = tables._replace(
+            nodes=tables.nodes._replace(features=tables.nodes.features.set_axis(feature_names, axis=1))
+        )
+    joined, ids = _joined(tables, given, contents.first_row, edge_kinds)
     if tables.labelled is None:
-        return _account(tables, joined, pd.Series(dtype="str"), list(map(str, given.unlabelled)))
-    labels, unlabelled = known_labels(tables.labelled, len(joined.graph), given)
+        return _account(tables, joined, _per_node(pd.Series(dtype="str"), ids), list(map(str, given.unlabelled)))
+    labels, unlabelled = known_labels(tables.labelled, len(ids), given)
     if not label_optional:
-        check_classes(labels, len(joined.graph))
+        check_classes(labels, len(ids))
     if not given.exact_labels:
         check_label_spelling(labels, tables.labelled)
-    return _account(tables, joined, labels, unlabelled)
+    return _account(tables, joined, _per_node(labels, ids), unlabelled)
 
 
 def read_graph(edges: File, nodes: File | None = None, **options: Any) -> tuple[Graph, pd.Series]:

@@ -16,9 +16,19 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ..graphs.focus import Focus, whole_of
+from ..graphs.graph import Graph
+from ..graphs.inputs import Features
 from ..io.safety import File, printable, replacing
 from .assessment import Assessment, summary
-from .plots import plot_calibration, plot_class_links, plot_confusion, plot_graph, plot_sources
+from spectral_ssnc.report.plots import (
+    links_shown,
+    plot_calibration,
+    plot_class_links,
+    plot_confusion,
+    plot_graph,
+    plot_sources,
+)
 from ..style import STYLE
 
 # %% ../../nbs/413_report.ipynb #66247978
@@ -75,6 +85,52 @@ dt { font-weight: 600 } dd { margin: 0 }
 </style>"""
 
 # %% ../../nbs/413_report.ipynb #89a510c0
+def _link_figures(found: Assessment, which_classes: str) -> list[str]:
+    if not links_shown(found.graph).nnz:
+        return []
+    through = ""
+    if isinstance(found.graph, Focus):
+        name = _text(found.graph.type_name)
+        through = f" A link here is a path from {name} to {name}, through any table, sampled at random."
+    by_chance = "Links found, over links expected by chance."
+    by_class = "Coloured by class. Larger, ringed nodes were given their label."
+    return [
+        _figure(plot_class_links, found, "Which classes link to which", by_chance + through + which_classes),
+        _figure(plot_graph, found, "The graph", by_class + through, (8, 5)),
+    ]
+
+
+def _schema_tables(whole: Graph) -> list[str]:
+    if not whole.has_tables:
+        return []
+
+    def names(columns: Features) -> str:
+        if isinstance(columns, pd.DataFrame):
+            return ", ".join(map(str, columns))
+        return "none" if columns is None else f"{columns.shape[1]:,} numbers"
+
+    types = [(name, f"{len(ids):,}", names(features)) for name, (ids, features) in whole.node_types.items()]
+    relations = [
+        (name, each.source_type, each.target_type, f"{len(each.weights):,}", names(each.columns))
+        for name, each in whole.relations.items()
+    ]
+    return [
+        _table(pd.DataFrame(types, columns=["type", "nodes", "columns"]), "Types of node", "Each has its own ids."),
+        _table(
+            pd.DataFrame(relations, columns=["relation", "from", "to", "edges", "columns"]),
+            "Relations",
+            "How the nodes are linked.",
+        ),
+    ]
+
+
+def _size(graph: Graph) -> str:
+    if not isinstance(graph, Focus):
+        return f"{len(graph):,} nodes, {graph.n_edges:,} edges"
+    n_edges = sum(len(relation.weights) for relation in graph.whole.relations.values())
+    return f"{len(graph):,} {_text(graph.type_name)} among {len(graph.whole):,} nodes, {n_edges:,} edges"
+
+
 def _sections(found: Assessment) -> list[str]:
     classes, doubts = found.labels.classes, found.doubtful.head(10)
     proba = found.proba[found.graph.loc[wanted := found.to_label()].positions]
@@ -100,12 +156,7 @@ def _sections(found: Assessment) -> list[str]:
     ]
     return [
         *(_figure(plot, found, title, caption) for plot, title, caption in graded if found.is_graded.any()),
-        _figure(
-            plot_class_links, found, "Which classes link to which", "Links found, over links expected by chance." + some
-        ),
-        _figure(
-            plot_graph, found, "The graph", "Coloured by class. Larger, ringed nodes were given their label.", (8, 5)
-        ),
+        *_link_figures(found, some),
         _table(doubts, "Labels that look wrong", "Not seeing them, the model found strong evidence against them."),
         _table(guesses, "Nodes to label next", "Their labels would probably teach the model most."),
         _table(
@@ -115,13 +166,14 @@ def _sections(found: Assessment) -> list[str]:
             "predicted that are right. Average precision grades the ranking; a random one scores the base rate. "
             "A dash means that these labels cannot tell.",
         ),
+        *_schema_tables(whole_of(found.graph)),
     ]
 
 
 def write_report(found: Assessment, file: File, title: str = "Node classification") -> None:
     """Write an assessment as one self-contained HTML page."""
     graph, labels = found.graph, found.labels
-    facts = f"{len(graph):,} nodes, {graph.n_edges:,} edges, {len(labels.codes):,} labels"
+    facts = f"{_size(graph)}, {len(labels.codes):,} labels"
     page = [
         f"{_HEAD}<title>{_text(title)}</title><header><h1>{_text(title)}</h1>",
         f"<p>{facts}, {len(labels.classes):,} classes. Model: {_text(type(found.model).__name__)}.</p></header>",
