@@ -2225,6 +2225,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                           'spectral_ssnc.io.options.Options.columns_of': ( 'options.html#options.columns_of',
                                                                                            'spectral_ssnc/io/options.py')},
             'spectral_ssnc.io.reading': { 'spectral_ssnc.io.reading.Reading': ('reading.html#reading', 'spectral_ssnc/io/reading.py'),
+                                          'spectral_ssnc.io.reading.Reading.is_database': ( 'reading.html#reading.is_database',
+                                                                                            'spectral_ssnc/io/reading.py'),
                                           'spectral_ssnc.io.reading.Reading.nodes': ( 'reading.html#reading.nodes',
                                                                                       'spectral_ssnc/io/reading.py'),
                                           'spectral_ssnc.io.reading._account': ('reading.html#_account', 'spectral_ssnc/io/reading.py'),

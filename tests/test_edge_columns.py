@@ -79,6 +79,14 @@ def test_signs_stray_cells_and_ignored_columns():
     assert "'amount' is text, because of line 2: '12 kg'" in run(*CLASSIFY, "--model", "bp").stderr
 
 
+def test_signs_stay_signs_in_a_later_file():
+    signed = EDGES.rename(columns={"amount": "weight"})
+    signed.to_csv("edges.csv")
+    run(*CLASSIFY, "--save", "m.ssnc")
+    signed[signed.weight > 0].to_csv("edges.csv")
+    assert "weight = " not in run("predict", "m.ssnc", "edges.csv", "nodes.csv").stderr
+
+
 def test_predict_reads_the_model_s_kinds():
     first = run(*CLASSIFY, "--save", "m.ssnc")
     assert "On edges: numbers: amount; dates: day; categories or text: channel" in first.stderr

@@ -99,7 +99,9 @@ def test_matrix_market():
         ssnc.read_graph("g.mtx")
     io.mmwrite("g.mtx", sparse.coo_array([[0, -2], [0, 0]]))
     with pytest.raises(ValueError, match="row 1, column 2: the weight is -2"):
-        ssnc.read_graph("g.mtx")
+        ssnc.read_graph("g.mtx", weight="weight")
+    io.mmwrite("g.mtx", sparse.coo_array([[0, -2], [3, 0]]))
+    assert ssnc.read_graph("g.mtx")[0].relations["link"].columns.weight.tolist() == [-2, 3]
 
 
 @pytest.mark.parametrize(

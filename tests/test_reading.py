@@ -112,7 +112,7 @@ def test_gephi_and_ids_in_one_file_only(read):
         ({"nodes": NODES.replace("NA,,", "NA,X,")}, "line 3: 'X' looks like another spelling of 'x'"),
         ({"edges": EDGES + "9.0072E+18,007,1\n"}, "rounded"),
         ({"nodes": ""}, "holds no table"),
-        ({"edges": EDGES.replace(",2\n", ",-2\n")}, "line 3: the weight is '-2'"),
+        ({"edges": EDGES.replace(",2\n", ",-2\n"), "weight": "weight"}, "line 3: the weight is '-2'"),
         ({"edges": EDGES + "007,,1\n"}, "line 6: the id in 'target' is empty"),
         ({"edges": "a\nb\n"}, "one column"),
     ],

@@ -83,17 +83,16 @@ _REMEMBERED = ("source", "target", "weight", "id", "header", "decimal", "exact_l
 
 
 def _save(model: "GraphClassifier", file: Path, reading: "Reading", options: dict[str, Any]) -> None:
-    from spectral_ssnc.graphs.roles import usual_columns
     from spectral_ssnc.io.model_file import describe_contents
 
     remembered = {name: options[name] for name in _REMEMBERED if name in options}
     remembered["unlabelled"] = reading.unlabelled
-    if reading.spare:  # it is a database
+    if reading.is_database:
         remembered |= {"keys": dict(reading.keys), "ignore": options.get("ignore", [])}
     if "weight" in reading.roles:
         remembered.setdefault("weight", reading.roles["weight"])
-    elif "ignore" in options and not reading.spare:
-        remembered["ignore"] = [name for name in options["ignore"] if usual_columns([name], "weight")]
+    elif not reading.is_database:
+        remembered["unweighted"] = True  # a column of signs may have no negative one tomorrow
     is_position_in_other_file = "labels" in options and reading.roles["label"].startswith("column ")
     if not is_position_in_other_file:
         remembered["label"] = reading.roles["label"]
@@ -150,7 +149,7 @@ def _unused_as_labels(reading: "Reading", file: Path | str, options: dict[str, A
     from spectral_ssnc.io.reading import read_label_file
 
     ids = reading.labels.index
-    if ids.name is not None and "source" not in reading.roles:
+    if reading.is_database:
         texts = {name: as_text(column).to_pandas().set_axis(ids) for name, column in reading.spare.items()}
         return {name: text[~text.isin(["", *reading.unlabelled])] for name, text in texts.items()}
     columns = {}

@@ -172,6 +172,7 @@ _READING: dict[str, tuple[Any, str]] = {
     "source": (str, "The column where an edge starts."),
     "target": (str, "The column where an edge ends."),
     "weight": (str, "The column of edge weights."),
+    "unweighted": (bool, "Each edge counts 1; a column called weight is then a column like any other."),
     "id": (str, "The column of node ids."),
     "features": (list[str], "A node column that is a feature; the rest then are not. Repeatable."),
     "ignore": (
@@ -191,7 +192,7 @@ _READING: dict[str, tuple[Any, str]] = {
     "one_type": (bool, "Equal ids are the same node, though the two ends look like different types."),
     "key": (list[str], "A foreign key that a database does not declare, as TABLE.COLUMN=TABLE. Repeatable."),
 }
-_FLAGS = ("exact_labels", "two_types", "one_type")  # they have no opposite
+_FLAGS = ("unweighted", "exact_labels", "two_types", "one_type")  # they have no opposite
 
 
 def _parameter(name: str) -> inspect.Parameter:

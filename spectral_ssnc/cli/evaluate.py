@@ -77,7 +77,7 @@ def _test_labels(test: Path, reading: "Reading", options: dict[str, Any]) -> "pd
     from spectral_ssnc.graphs.inputs import find_ids
     from spectral_ssnc.io.reading import read_label_file
 
-    if reading.spare:  # the file has the names of a database's columns, without that of their table
+    if reading.is_database:  # the file names the column without its table
         options = options | {"label": reading.labels.name}
     ids = reading.nodes.ids
     truth = read_label_file(test, reading.nodes, **options)

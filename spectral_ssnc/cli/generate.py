@@ -102,7 +102,7 @@ def demo(
         pd.concat([known.astype("Int64").rename("digit"), pixels.astype(int)], axis=1).sort_index().to_csv(
             nodes, index_label="id"
         )
-        classify(edges, nodes, output, label="digit")
+        classify(str(edges), nodes, output, label="digit")
     table = pd.read_csv(output)
     right = (table.label == digits)[~table.given]
     typer.echo(f"Accuracy: {right.mean():.1%} on {len(right):,} unlabelled digits, from {len(known)} labels")

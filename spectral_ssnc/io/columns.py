@@ -77,7 +77,7 @@ def _weights(cells: Cells, number: int | None, options: Options) -> np.ndarray |
     """The weights in column `number`, or None if there are none."""
     is_named = options.weight is not None
     ignored = [found for name in options.ignore for found in columns_called(cells.names, str(name))]
-    if number is None or (number in ignored and not is_named):
+    if number is None or (not is_named and (options.unweighted or number in ignored)):
         return None
     weights = Numbers(cells, options.decimal, range(len(cells.names))).read(number).to_numpy()
     has_signs = (weights < 0).any()

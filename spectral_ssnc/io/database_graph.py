@@ -219,8 +219,8 @@ def _fitted_kinds(schema: Schema | None) -> dict[str, Kinds]:
     """The columns of each table in a `schema`; nothing if it does not name its tables."""
     if schema is None or ONLY_RELATION in schema.relations:
         return {}
-    relations = {name: each.table.kinds for name, each in schema.relations.items()}
-    return {name: each.kinds for name, each in schema.types.items()} | relations
+    tables = schema.types | {name: each.table for name, each in schema.relations.items()}
+    return {name: table.kinds for name, table in tables.items()}
 
 
 def _open(source: File, options: Options, fitted: dict[str, Kinds]) -> Database:

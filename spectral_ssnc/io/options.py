@@ -25,6 +25,8 @@ class Options:
         A file of ids and known labels.
     source, target, weight, id : column
         By default they are found by their names or, but for the weight, by their values.
+    unweighted : bool
+        Each edge counts 1, and a column that is called weight is a column like any other.
     features : list of columns
         The node columns that are features. By default all that have no other role.
     ignore : list of columns
@@ -69,6 +71,7 @@ class Options:
     decimal: str | None = None
     edge_sheet: str | None = None
     node_sheet: str | None = None
+    unweighted: bool = False
     two_types: bool = False
     one_type: bool = False
     keys: Mapping[str, str] = field(default_factory=dict)

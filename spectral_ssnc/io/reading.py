@@ -148,6 +148,10 @@ class Reading(NamedTuple):
     spare: Mapping[str, Any] = {}  # of a database: the labelled table's columns that are no features, as Arrow's
 
     @property
+    def is_database(self) -> bool:
+        return "source" not in self.roles
+
+    @property
     def nodes(self) -> Graph:
         """The nodes that the labels are about, as a graph of their own."""
         return focused_graph(self.graph, self.labels.index.name)
