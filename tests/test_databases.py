@@ -272,6 +272,17 @@ def test_evaluate_and_whole_tables_ignored():
     assert "Unused:   lines, products" in said and "orders.customer_id" in said
 
 
+def test_ignoring_an_id_leaves_it_the_key():
+    assert_is_the_shop(*ssnc.read_database(folder(SHOP), label=LABEL, ignore=["customers.id", "orders.id"]))
+
+
+def test_a_row_of_totals_is_no_node():
+    with Path(folder(SHOP), "orders.csv").open("a") as file:
+        file.write("Total,,120.5\n")
+    graph, _ = ssnc.read_database("shop", label=LABEL)
+    assert len(graph.of_type("orders")) == 240
+
+
 def test_predictions_in_the_folder_are_no_table():
     run("classify", folder(SHOP), "--label", LABEL, "--model", "bp", "-o", "shop/out.csv")
     assert_is_the_shop(*ssnc.read_database("shop", label=LABEL))

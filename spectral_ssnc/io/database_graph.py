@@ -119,7 +119,10 @@ def _with_some_key(table: Table) -> Table:
         if len(key_text(table.cells, link.columns).drop_null().unique()) == len(table.cells):
             return replace(table, key=link.columns)
     if not table.key:
-        table.cells.assume(f"it has no key, so the ids are its row numbers; name a column with {option('id')}")
+        table.cells.assume(
+            f"it has no key, so the ids are its row numbers, and a saved model needs the rows to stay in their order; "
+            f"name a key with {option('id')}"
+        )
     return table
 
 

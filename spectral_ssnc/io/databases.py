@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pyarrow as pa
 
 from ..graphs.cells import Cells, arrow_cells, as_text, option, plain_table
+from .assembly import TOTAL
 from .files import COPIES, UNPACKERS, is_hidden, require_room
 from .formats import SQLITE_MARK, read_file
 from .options import Options
@@ -142,10 +143,12 @@ READ_ONLY = {
     "oracle": "SET TRANSACTION READ ONLY",
     "sqlite": "BEGIN",
 }
-INTERNAL_TABLES = {  # those that repeat the rows of another: partitions, and the indexes of a full-text search
+INTERNAL_TABLES = {  # those that repeat the rows of another: partitions, and the indexes of a text or spatial search
     "postgresql": "SELECT relname FROM pg_class WHERE relispartition AND pg_table_is_visible(oid)",
     "sqlite": """SELECT own.name FROM sqlite_master own JOIN sqlite_master main
-        ON main.sql LIKE 'CREATE VIRTUAL%' AND (own.name = main.name OR own.name GLOB main.name || '_*')""",
+        ON main.sql LIKE 'CREATE VIRTUAL%' AND own.name GLOB main.name || '*'
+        AND substr(own.name, length(main.name) + 1) IN ('', '_data', '_idx', '_content', '_docsize', '_config',
+            '_segments', '_segdir', '_stat', '_node', '_parent', '_rowid')""",
 }
 
 
@@ -267,6 +270,14 @@ def _read_sql(url: "sa.URL", shown: str, wanted: Wanted) -> Database:
 PREDICTION_COLUMNS = ["id", "label", "confidence", "given"]
 
 
+def _without_total(cells: Cells) -> Cells:
+    last = cells.row(len(cells) - 1) if len(cells) and not cells.typed else []
+    if "" not in last or not re.fullmatch(TOTAL, last[0], re.IGNORECASE):
+        return cells
+    cells.assume(f"the last row, {last[0]!r}, is a spreadsheet's sum, and is left out")
+    return replace(cells, columns=[column[:-1] for column in cells.columns], records=cells.records[:-1])
+
+
 def _read_folder(folder: Path, wanted: Wanted, options: Options) -> Database:
     tables: dict[str, Table] = {}
     skipped = []
@@ -283,7 +294,7 @@ def _read_folder(folder: Path, wanted: Wanted, options: Options) -> Database:
         if cells.names[: len(PREDICTION_COLUMNS)] == PREDICTION_COLUMNS:
             skipped.append(name)
         else:
-            tables[name] = Table(cells)
+            tables[name] = Table(_without_total(cells))
     return Database(tables, skipped, [])
 
 

@@ -128,14 +128,17 @@ def _is_missing(values: pa.Array) -> np.ndarray:
     return pc.is_in(pc.utf8_lower(values), pa.array(MISSING)).to_numpy(zero_copy_only=False)
 
 # %% ../../nbs/416_keys.ipynb #78d54105
+def _is_called_id(column: str, table: str) -> bool:
+    return bool(usual_columns([column], "id")) or (is_key_name(column) and _stem(column) == _stem(table))
+
+
 def _own_key(name: str, columns: dict[str, _Values], others: list[str]) -> tuple[str, ...]:
     names = list(columns)
     for_table = [column for column in names if _is_named_for(column, name)]
     usual = [names[number] for number in usual_columns(names, "id")]
     for column in usual + sorted(for_table, key=lambda column: (not is_key_name(column), len(column))):
         values = columns[column]
-        is_called_id = column in usual or (is_key_name(column) and _stem(column) == _stem(name))
-        if values.is_unique or (is_called_id and 2 * len(values.distinct) > len(values.cells)):
+        if values.is_unique or (_is_called_id(column, name) and 2 * len(values.distinct) > len(values.cells)):
             return (column,)
     for column, values in columns.items():
         number = values.cells.names.index(column)
@@ -302,7 +305,8 @@ def find_keys(tables: dict[str, Table], given: Mapping[str, str], no_keys: Mappi
     declares_links = any(table.links for table in tables.values())
     columns = {}
     for name, table in tables.items():
-        names = [column for column in table.cells.names if column not in no_keys.get(name, ())]
+        own_ids = [column for column in table.cells.names if _is_called_id(column, name)]
+        names = [column for column in table.cells.names if column in own_ids or column not in no_keys.get(name, ())]
         columns[name] = {column: _Values(name, table.cells, column) for column in names}
         table.key = column_names(table.cells, table.key)
         table.key = table.key or _own_key(name, columns[name], [other for other in tables if other != name])
