@@ -23,7 +23,7 @@ setup(
     package_data={"spectral_ssnc": ["py.typed"]},
     install_requires=settings["requirements"].split(),
     extras_require={
-        extra: settings[f"{extra}_requirements"].split() for extra in ("studies", "cluster", "text", "dev")
+        extra: settings[f"{extra}_requirements"].split() for extra in ("studies", "cluster", "text", "postgres", "dev")
     },
     entry_points={
         "console_scripts": settings["console_scripts"].split(),
