@@ -47,7 +47,8 @@ def compare(split: tables.Split) -> dict[str, object]:
 
 def _compile(n_classes: int) -> None:
     """Belief propagation is compiled once for each number of classes, and then kept on disk."""
-    graph, classes = ssnc.JSBM.planted(300, 300, n_classes, degree=4, feature_degree=4, edge_noise=0.2, feature_noise=0.2).sample(0)
+    model = ssnc.JSBM.planted(300, 300, n_classes, degree=4, feature_degree=4, edge_noise=0.2, feature_noise=0.2)
+    graph, classes = model.sample(0)
     ssnc.NodeClassifier(device="cpu").fit(graph[:100], classes[:100])
 
 

@@ -41,6 +41,8 @@ BASELINES = "GCNClassifier GATClassifier APPNPClassifier SGCClassifier train_net
 
 def call(name: str, symbol: Any) -> str:
     """A signature without annotations, which the linked source shows."""
+    if inspect.isclass(symbol) and issubclass(symbol, Warning):
+        return name
     parameters = [each.replace(annotation=each.empty) for each in inspect.signature(symbol).parameters.values()]
     text = str(inspect.Signature([each for each in parameters if each.name != "self"]))
     return name + re.sub(r"<(?:built-in method|function) (\w+).*?>", r"\1", text)

@@ -26,9 +26,9 @@ from .views import LabelView, Opinion, WeightPrior, embed
 class TreesOnLabels(LabelView):
     """Boosted trees on a node's `table`, its leading `coordinates`, and the means of the labels around it."""
 
-    table: Neighbourhood = Neighbourhood()
-    coordinates: SpectralCoordinates = SpectralCoordinates()
-    trees: BoostedTrees = BoostedTrees()
+    table: Neighbourhood = field(default_factory=Neighbourhood)
+    coordinates: SpectralCoordinates = field(default_factory=SpectralCoordinates)
+    trees: BoostedTrees = field(default_factory=BoostedTrees)
     n_coordinates: int = 16
     rate: float = 0.8
     steps: int = 6
@@ -40,6 +40,7 @@ class TreesOnLabels(LabelView):
 
     def fit(self, data: FoldData, opinion: Opinion) -> Self:
         (table,) = self.table.variants(data)
+        assert isinstance(table, Neighbourhood)
         return replace(self, table=table, coordinates=self.coordinates.fit(data.nodes), trees=self.trees.sized(data))
 
     def _around(self, data: FoldData, opinion: Opinion) -> Iterator[Tensor]:

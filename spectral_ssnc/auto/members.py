@@ -7,6 +7,7 @@ __all__ = ['LEARNERS', 'Member', 'tune_members']
 
 # %% ../../nbs/314_members.ipynb #d914a87c
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from torch import Tensor
@@ -34,7 +35,7 @@ def tune_members(data: FoldData, views: Sequence[NodeView]) -> tuple[list[Member
     """A member for each view and learner that apply, and the out-of-fold scores of each on the sample."""
     members = []
     sample_scores = []
-    for view in (variant for view in views for variant in view.variants(data)):
+    for view in chain.from_iterable(each.variants(data) for each in views):
         rows = embed(view, data.nodes)
         for learner in LEARNERS:
             if learner.applies(view, data):

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
-import torch
 from torch import Tensor
 
 from .data import FoldData, Scores

@@ -88,7 +88,9 @@ class ReachedNodes(NodeView):
         def score(path: Path) -> float:
             return sample_alignment(self._reached(path, tables, sample), data)
 
-        chosen = [(path,) for path in best_few([*single, *double], score, self.MOST_VIEWS, data)]
+        chosen: list[tuple[Path, ...]] = [
+            (path,) for path in best_few([*single, *double], score, self.MOST_VIEWS, data)
+        ]
         if len(single) > 1:
             chosen.append(tuple(single))  # many weak relations may be strong together
         return [replace(self, paths=paths) for paths in chosen]

@@ -54,7 +54,7 @@ class Edges(NamedTuple):
 
 # %% ../../nbs/302_steps.ipynb #be1722c1
 class Tables:
-    """All tables of a graph, as the `schema` of a fit names them. Node `i` of the labelled type is in row `places[i]`."""
+    """The tables of a graph, as a fit's `schema` names them. Node `i` of the labelled type is in row `places[i]`."""
 
     def __init__(self, graph: Graph, schema: Schema, places: np.ndarray, device: torch.device) -> None:
         self.schema = schema

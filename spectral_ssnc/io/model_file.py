@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from ..estimators.base import GraphClassifier
 from ..estimators.features import FeatureEncoder
+from ..estimators.schema import TableSchema
 from ..estimators.text import Tokens
 from .saving import RECORD_TYPES, as_record, record_name
 
@@ -36,8 +37,9 @@ def describe_contents(model: GraphClassifier) -> str:
     has_all_ids = any(each is not None for each in node_digests)
 
     held = [f"the {len(model.labels_):,} given labels with their ids", "the model's weights"]
-    if model.feature_kinds_:
-        held.append(f"the names and scales of {len(model.feature_kinds_):,} columns")
+    n_columns = len(model.feature_kinds_) + sum(len(part.kinds) for part in parts if isinstance(part, TableSchema))
+    if n_columns:
+        held.append(f"the names and scales of {n_columns:,} columns")
     if n_tokens:
         held.append(f"digests of {n_tokens:,} words and values")
     if getattr(model, "text_model", None) is not None:
