@@ -57,21 +57,23 @@ def diffusion(graph: ssnc.Graph, y: np.ndarray, given: np.ndarray) -> np.ndarray
 
 
 def views() -> Rows:
-    """The points lost on the first split of each task when one kind of view is left out."""
+    """The points lost on the first split of each task when one kind of view that was used is left out."""
     kinds = list(dict.fromkeys(type(view) for view in ssnc.DEFAULT_VIEWS))
     losses = {}
     for job in (job for job in suite.tasks() if job.split == 0):
         graph, y = load(job.dataset)
         given = job.train | job.val
-        scores = {}
-        for kind in [None, *kinds]:
-            others = [view for view in ssnc.DEFAULT_VIEWS if type(view) is not kind]
-            proba = fitted(graph, y, given, others)[1]
-            scores[kind] = 100 * suite.score(job.task, y[job.test], proba[job.test])
-        losses[job.task] = {kind.__name__: scores[None] - scores[kind] for kind in kinds}
+        model, proba = fitted(graph, y, given)
+        score = suite.score(job.task, y[job.test], proba[job.test])
+        used = {type(member.view) for member in model.ensemble_.first.members}
+        used |= {type(view) for view in model.ensemble_.label_views}
+        losses[job.task] = {}
+        for kind in (kind for kind in kinds if kind in used):
+            _, proba = fitted(graph, y, given, [view for view in ssnc.DEFAULT_VIEWS if type(view) is not kind])
+            losses[job.task][kind.__name__] = 100 * (score - suite.score(job.task, y[job.test], proba[job.test]))
     table = pd.DataFrame(losses)
     rows = [
-        {"view": name, "mean loss": row.mean(), "largest loss": row.max(), "on": row.idxmax() if row.max() else "none"}
+        {"view": name, "tasks": row.count(), "mean loss": row.mean(), "largest loss": row.max(), "on": row.idxmax()}
         for name, row in table.iterrows()
     ]
     return sorted(rows, key=lambda row: -row["mean loss"])
