@@ -215,8 +215,7 @@ def _read_for(model: "GraphClassifier", edges: str, nodes: Path | None, settings
         "two_types": is_typed,
         "one_type": not is_typed,
     }
-    reading = read_and_describe(edges, nodes, settings | kind_options(kinds) | fitted)
-    return reading
+    return read_and_describe(edges, nodes, settings | kind_options(kinds) | fitted)
 
 
 def predict(
