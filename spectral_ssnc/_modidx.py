@@ -1831,6 +1831,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                                     'spectral_ssnc/graphs/signatures.py'),
                                                  'spectral_ssnc.graphs.signatures._row_hashes': ( 'signatures.html#_row_hashes',
                                                                                                   'spectral_ssnc/graphs/signatures.py'),
+                                                 'spectral_ssnc.graphs.signatures._scattered': ( 'signatures.html#_scattered',
+                                                                                                 'spectral_ssnc/graphs/signatures.py'),
                                                  'spectral_ssnc.graphs.signatures._scramble': ( 'signatures.html#_scramble',
                                                                                                 'spectral_ssnc/graphs/signatures.py'),
                                                  'spectral_ssnc.graphs.signatures.fingerprint': ( 'signatures.html#fingerprint',

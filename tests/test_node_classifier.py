@@ -40,6 +40,13 @@ def test_twins_with_random_labels_do_not_leak():
     assert ssnc.NodeClassifier().fit(graph, rng.integers(3, size=720)).estimated_accuracy_ < 0.4
 
 
+def test_twins_with_features_do_not_leak_through_their_order():
+    graph = ssnc.Graph(sparse.block_diag([np.ones((100, 100))] * 8), np.arange(800) // 100)
+    for seed in range(3):
+        labels = np.random.default_rng(seed).permutation(np.arange(800) % 2)
+        assert ssnc.NodeClassifier().fit(graph, labels).estimated_accuracy_ < 0.57
+
+
 @pytest.mark.parametrize("how", ["hubs", "one neighbourhood", "equal classes", "duplicates"])
 def test_no_promise_from_labels_that_are_no_random_sample(contextual, how):
     graph, y = contextual

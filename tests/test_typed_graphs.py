@@ -199,6 +199,12 @@ def test_ordinary_awkward_tables(name):
     assert getattr(ssnc, name)().fit(users, taste[:120]).score(users, taste[120:]) > 0.85
 
 
+def test_one_table_and_no_relation():
+    table = pd.DataFrame({"x": np.arange(300) % 2 + np.random.default_rng(0).normal(0, 0.1, 300)})
+    graph = ssnc.Graph.from_tables({"row": table}, {})
+    assert ssnc.NodeClassifier().fit(graph[:150], np.arange(150) % 2).score(graph, np.arange(300) % 2) == 1
+
+
 def test_a_relation_may_be_empty_later():
     nodes, edges, taste = cinema(300)
     ratings = edges["rates"][2]

@@ -231,11 +231,11 @@ def _encode(graph: Graph, encoder: FeatureEncoder) -> Matrix | None:
 def _random_order(graph: Graph, marks: np.ndarray, layout: Layout, schema: Schema | None) -> np.ndarray:
     """The nodes of `graph`, in an order that depends on all that the model reads of them but their numbers."""
     if schema is None or not schema.has_tables:
-        return shuffled_nodes(layout.orient(graph), layout.seed, marks)
+        return shuffled_nodes(layout.orient(graph), layout.seed, marks, layout.scatter_twins)
     rows = rows_in_whole(graph)
     all_marks = table_hashes(whole_of(graph)).copy()
     all_marks[rows] += marks.astype(np.uint64)
-    order = shuffled_nodes(whole_of(graph), layout.seed, all_marks)
+    order = shuffled_nodes(whole_of(graph), layout.seed, all_marks, layout.scatter_twins)
     return order[(order >= rows.start) & (order < rows.stop)] - rows.start
 
 

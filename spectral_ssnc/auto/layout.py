@@ -56,6 +56,7 @@ class Layout:
 
     encoder: FeatureEncoder
     seed: int  # of the order in which the nodes are put
+    scatter_twins: bool  # in that order; False in old model files
     directed: bool | None
     words: bool | None  # whether the encoded features are a sparse bag of words
     n_directions: int | None
@@ -70,6 +71,7 @@ class Layout:
         return cls(
             encoder,
             seed,
+            scatter_twins=True,
             directed=graph.directed,
             words=sparse.issparse(features),
             n_directions=count_directions(len(graph), encoder.width),

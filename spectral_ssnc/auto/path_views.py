@@ -56,7 +56,8 @@ class ReachedNodes(NodeView):
     paths: tuple[Path, ...] = ()
     most_onward: int = 200
 
-    MOST_VIEWS: ClassVar[int] = 4
+    MOST_VIEWS: ClassVar[int] = 3
+    MOST_LONG_VIEWS: ClassVar[int] = 2  # chosen apart: the many paths that begin with one good step would crowd it out
     MOST_WORDS: ClassVar[int] = 3 * 10**7  # in the bags of all nodes together
 
     def _onward(self, step: Step, tables: Tables) -> sparse.csr_array:
@@ -88,9 +89,8 @@ class ReachedNodes(NodeView):
         def score(path: Path) -> float:
             return sample_alignment(self._reached(path, tables, sample), data)
 
-        chosen: list[tuple[Path, ...]] = [
-            (path,) for path in best_few([*single, *double], score, self.MOST_VIEWS, data)
-        ]
+        chosen: list[tuple[Path, ...]] = [(path,) for path in best_few(single, score, self.MOST_VIEWS, data)]
+        chosen += [(path,) for path in best_few(double, score, self.MOST_LONG_VIEWS, data)]
         if len(single) > 1:
             chosen.append(tuple(single))  # many weak relations may be strong together
         return [replace(self, paths=paths) for paths in chosen]

@@ -21,6 +21,7 @@ from .nearest_labels import NearestLabels
 from .neighbour_classes import linear_scores
 from .path_classes import ClassesAlongPaths, known_along
 from .stacking import NO_PREFERENCE, cross_fit_stack, usual_scale
+from .table_views import Neighbourhood
 from .views import LABELS, SOURCES, NodeView, View
 from ..estimators.labels import Labels
 
@@ -38,6 +39,7 @@ def _scores_from_labels(data: FoldData) -> list[Tensor]:
 
 
 def _scores_from_nodes(data: FoldData, views: Sequence[View], source: str) -> list[Tensor]:
+    views = [view for view in views if not isinstance(view, Neighbourhood)]
     members, _ = tune_members(data, [view for view in views if isinstance(view, NodeView) and view.source == source])
     return [member.solve(data).out_of_fold for member in members]
 

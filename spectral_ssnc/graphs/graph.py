@@ -309,15 +309,16 @@ class Graph(Nodes):
     @property
     def relations(self) -> dict[str, Relation]:
         """The edges of each relation, with their columns."""
-        if self._relations is None:
+        if not self._relations and len(self.node_types) == 1:
+            (name,) = self.node_types
             links = self._adjacency.tocoo() if self.directed else sparse.triu(self._adjacency)
-            only = Relation(ONLY_TYPE, ONLY_TYPE, np.array(links.coords), links.data.copy(), None, self.directed)
+            only = Relation(name, name, np.array(links.coords), links.data.copy(), None, self.directed)
             return {ONLY_RELATION: only}
         return {
             name: each._replace(
                 ends=_read_only(each.ends), weights=_read_only(each.weights), columns=_read_only(each.columns)
             )
-            for name, each in self._relations.items()
+            for name, each in (self._relations or {}).items()
         }
 
     @property

@@ -51,10 +51,19 @@ def _row_hashes(graph: Graph) -> np.ndarray:
     return graph.cached("row hashes", lambda: hash_rows(graph.features, len(graph)))
 
 
-def shuffled_nodes(graph: Graph, seed: int, marks: np.ndarray | None = None) -> np.ndarray:
+def _scattered(keys: np.ndarray) -> np.ndarray:
+    """The sorted `keys`, with a new random one for each that repeats an earlier one."""
+    numbers = np.arange(len(keys))
+    is_first = np.append(True, keys[1:] != keys[:-1])
+    ranks = numbers - np.maximum.accumulate(numbers * is_first)
+    return np.where(is_first, keys, _scramble(keys + ranks.astype(np.uint64)))
+
+
+def shuffled_nodes(graph: Graph, seed: int, marks: np.ndarray | None = None, scatter_twins: bool = False) -> np.ndarray:
     """All positions in a random order that does not depend on the numbering of the nodes.
 
-    `marks`, one integer per node, tell apart nodes that are otherwise alike.
+    `marks`, one integer per node, tell apart nodes that are otherwise alike. Nodes that are still alike come side by
+    side, unless `scatter_twins`.
     """
     adjacency = graph.adjacency
     links = sparse.csr_array((_hash_numbers(adjacency.data), adjacency.indices, adjacency.indptr), adjacency.shape)
@@ -66,7 +75,9 @@ def shuffled_nodes(graph: Graph, seed: int, marks: np.ndarray | None = None) -> 
         signatures = own + _scramble(links @ own)
         if graph.directed:
             signatures = _scramble(signatures) + links.T @ own
-    return np.argsort(_scramble(signatures))
+    keys = _scramble(signatures)
+    order = np.argsort(keys)
+    return order[np.argsort(_scattered(keys[order]), kind="stable")] if scatter_twins else order
 
 # %% ../../nbs/020_signatures.ipynb #e1caac00
 def table_hashes(graph: Graph) -> np.ndarray:

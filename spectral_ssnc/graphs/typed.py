@@ -95,11 +95,13 @@ def _without_gaps(ids: pd.Series) -> pd.Series:
 
 # %% ../../nbs/014_typed_tables.ipynb #2720a927
 def _read_nodes(name: str, table: Any, mentioned: pd.Index) -> NodeType:
+    if table is None:
+        return NodeType(mentioned.sort_values() if mentioned.inferred_type == "integer" else mentioned, None)
     table = as_frame(table)
     if not isinstance(table, pd.DataFrame):
-        listed = pd.RangeIndex(0 if table is None else np.shape(table)[0])
+        listed = pd.RangeIndex(np.shape(table)[0])
         ids, _ = joined_ids(listed, mentioned, (f"the table {name!r}", "its edges"))
-        if table is not None and len(ids) > len(listed):
+        if len(ids) > len(listed):
             raise ValueError(f"The edges mention the {name} {ids[len(listed)]!r}, which has no row of features.")
         return NodeType(ids, check_features(table, len(ids)))
 

@@ -154,6 +154,7 @@ def _node_classifier(old: Fields) -> Fields:
         "Layout",
         encoder=Record("FeatureEncoder", encoder),
         seed=old.pop("seed_"),
+        scatter_twins=False,
         directed=_was_directed(list(plan["ridges"])),
         words=True if "own, present" in plan["ridges"] else None,
         n_directions=None if width <= 96 else min(width, int(np.clip(2**26 // n_nodes, 64, 384))),

@@ -125,7 +125,7 @@ def plot_sources(found: Assessment, ax: Axes | None = None) -> Axes:
     colours = [PALETTE[0], *[PALETTE[5]] * (len(grades) - 2), PALETTE[7]]
     ax.bar_label(ax.barh(grades.index, grades, color=colours), fmt="{:.0%}", padding=3)
     if found.rare_class is not None:
-        measure += f" of {printable(found.labels.classes[found.rare_class], 18)}"
+        measure += f" of {printable(found.labels.classes[found.rare_class], 18)!r}"
     ax.set_xlabel(f"held-out {measure}", parse_math=False)
     ax.set(xlim=(0, 1.15), xticks=np.linspace(0, 1, 6))
     return ax
