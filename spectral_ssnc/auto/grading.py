@@ -86,7 +86,7 @@ def beats_guessing(held_out: np.ndarray, codes: np.ndarray) -> bool:
     return False
 
 # %% ../../nbs/340_grading.ipynb #5b7a5c84
-SHARE_TOLERANCE = 0.5  # of the share itself
+SHARE_TOLERANCE = 0.25  # of the share itself
 
 
 def _resolves_shares(held_out: np.ndarray, codes: np.ndarray) -> bool:
@@ -95,7 +95,7 @@ def _resolves_shares(held_out: np.ndarray, codes: np.ndarray) -> bool:
         scores = held_out[:, code]
         separation = scores[is_member].mean() - scores[~is_member].mean()
         error = np.std(scores - separation * is_member) / len(scores) ** 0.5
-        if Z_95 * error > SHARE_TOLERANCE * is_member.mean() * separation:
+        if WIDENING * Z_95 * error > SHARE_TOLERANCE * is_member.mean() * separation:
             return False
     return True
 
