@@ -29,6 +29,8 @@ _PUBLIC = {
     "auto.views": "NodeView LabelView WeightPrior",
     "auto.ensemble": "DEFAULT_VIEWS",
     "auto.classifier": "NodeClassifier",
+    "auto.regressor": "NodeRegressor",
+    "auto.ranker": "NodeRanker",
     "io.reading": "read_graph",
     "io.database_graph": "read_database",
     "io.writing": "prediction_table write_table",

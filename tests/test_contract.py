@@ -214,13 +214,18 @@ def test_refuses_other_graphs(fitted, task):
         ([np.inf, 1, 0, 1], "no whole number"),
         (["a", 1, "a", 1], "mix numbers and text"),
         ({0: "a", 9: "b"}, "no node has that id"),
-        (np.eye(4), "one class per node"),
-        ([["a"], ["a", "b"], None, None], "list of labels"),
     ],
 )
 def test_bad_labels(estimator, labels, message):
     with pytest.raises(ValueError, match=message):
         estimator().fit(ssnc.Graph(np.ones((4, 4))), labels)
+
+
+@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name != "NodeClassifier"])
+def test_only_node_classifier_takes_several_labels(name):
+    for labels, message in ((np.eye(4), "one label per node"), ([["a"], ("a", "b"), None, None], "list of labels")):
+        with pytest.raises(ValueError, match=message):
+            getattr(ssnc, name)().fit(ssnc.Graph(np.ones((4, 4))), labels)
 
 
 def test_bad_graph_or_device(estimator):

@@ -15,7 +15,7 @@ from sklearn.naive_bayes import BernoulliNB
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.auto.views import View
-from spectral_ssnc.estimators.base import GraphClassifier
+from spectral_ssnc.estimators.base import GraphClassifier, GraphEstimator
 from spectral_ssnc.io.saving import FORMAT, RECORD_TYPES, declared_fields, is_ours
 
 MODELS = cases.FOLDER
@@ -46,6 +46,16 @@ def test_models_of_several_tables_predict_as_they_did(version, name):
     np.testing.assert_allclose(model.predict_proba(people), expected, atol=0.005)
 
 
+@pytest.mark.parametrize("version", range(3, FORMAT + 1))
+@pytest.mark.parametrize("name", cases.TARGET_NAMES)
+def test_models_of_other_targets_answer_as_they_did(version, name):
+    graph, _, method = cases.target_task(name)
+    grown = cases.grown(graph)
+    expected = pd.read_csv(MODELS / f"format{version}" / f"{name}.grown.csv", index_col="id").loc[grown.ids]
+    model = ssnc.load(MODELS / f"format{version}" / f"{name}.ssnc", "cpu")
+    np.testing.assert_allclose(getattr(model, method)(grown), expected.squeeze(), atol=0.02, rtol=0.01)
+
+
 def test_the_written_schema_is_the_code_s():
     assert ssnc.load and ssnc.evaluation.GCNClassifier  # imports every record type
     page = (Path(__file__).parent.parent / "nbs" / "414_model_file.ipynb").read_text(encoding="utf-8")
@@ -55,7 +65,10 @@ def test_the_written_schema_is_the_code_s():
     for name, kind in RECORD_TYPES.items():
         if is_ours(kind) and kind not in (ssnc.NodeView, ssnc.LabelView):
             common = [
-                field for base in (GraphClassifier, View) if issubclass(kind, base) for field in declared_fields(base)
+                field
+                for base in (GraphEstimator, GraphClassifier, View)
+                if issubclass(kind, base)
+                for field in declared_fields(base)
             ]
             declared[name] = set(declared_fields(kind)) - set(common)
     assert written == declared

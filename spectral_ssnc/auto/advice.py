@@ -58,5 +58,5 @@ def worth_labelling(data: FoldData, stage: FirstStage, proba: np.ndarray, count:
 
     among_candidates = kernel[:, : len(candidates)]
     cover = kernel[:, len(candidates) :].amax(dim=1)
-    doubt = kernel.new_tensor(1 - np.square(proba[positions]).sum(axis=1))
+    doubt = kernel.new_tensor((proba[positions] * (1 - proba[positions])).sum(axis=1))
     return positions[most_covering(among_candidates, cover, doubt, count)]

@@ -6,34 +6,32 @@
 __all__ = ['ClassWeight', 'NodeClassifier']
 
 # %% ../../nbs/350_node_classifier.ipynb #3a2cf9a5
-import os
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Literal, Self, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.utils.validation import check_is_fitted
 
 from .advice import worth_labelling
-from .data import FoldData, data_for_fit, data_for_prediction
-from .doubts import doubtful_labels
-from .ensemble import Ensemble, check_views, fit_ensemble, predict_ensemble
-from .footprint import fit_bytes
+from .doubts import doubtful_label_sets, doubtful_labels
 from .grading import accuracy_interval, class_report, held_out_accuracy, is_graded
-from .layout import Layout
-from .meaning import TextModel, free_text_columns, meaning_views, require_free_text
+from .meaning import TextModel
+from .measures import chosen_labels, class_measures, label_report, label_set_measures, overlaps
+from .model import AutoModel
 from .sampling import judge_sample
 from .sets import class_thresholds
-from .sources import held_out_by_source, source_names, source_table
+from .sources import source_table
+from .targets import PSEUDOCOUNT
 from .views import FEATURES, View
-from ..estimators.base import GraphClassifier, RandomState, draw_seed
-from ..estimators.jobs import Job
-from ..estimators.labels import Labels
+from ..estimators.base import GraphClassifier, scoring_weights
+from ..estimators.label_sets import LabelSets, has_several, read_label_sets
+from ..estimators.labels import Labels, read_labels
 from ..graphs.graph import Graph, Nodes
 from ..graphs.inputs import find_ids
 from ..graphs.matching import PerNode
-from ..numerics.devices import Device, own_settings
+from ..numerics.devices import Device, Seed, own_settings
 
 # %% ../../nbs/350_node_classifier.ipynb #a67c3581
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Hashable, float] | None
@@ -52,9 +50,170 @@ def _class_weights(class_weight: ClassWeight, classes: np.ndarray, shares: np.nd
         f"class_weight must be None, 'balanced', or a dict of positive weights for some of {classes.tolist()}."
     )
 
-# %% ../../nbs/350_node_classifier.ipynb #ab839142
-class NodeClassifier(GraphClassifier):
+# %% ../../nbs/350_node_classifier.ipynb #05d1171d
+class _Classification(AutoModel, GraphClassifier, is_base=True):
+    """The two targets of a `NodeClassifier`."""
+
+    class_weight: ClassWeight
+    offset_: np.ndarray  # added to the logits: the repair of the shares, and the class weights
+    held_out_proba_: np.ndarray
+    estimated_accuracy_: float | None
+    accuracy_interval_: tuple[float, float] | None
+
+    _keeps_labels = True
+
+    @property
+    def is_multilabel(self) -> bool:
+        """Whether the model was fitted on several labels per node."""
+        check_is_fitted(self, "fingerprint_")
+        return isinstance(self.labels_.iloc[0], list)
+
+    def _read_labels(self, X: Nodes, y: PerNode) -> Labels | LabelSets:
+        return read_label_sets(X, y) if has_several(y) else read_labels(X, y)
+
+    def _given(self) -> Labels | LabelSets:
+        if self.is_multilabel:
+            return LabelSets.of_lists(self.labels_.reset_index(drop=True), self.classes_)
+        return super()._given()
+
+    def _fit(self, graph: Graph, labels: Labels | LabelSets) -> None:
+        _class_weights(self.class_weight, labels.classes, labels.counts + 1)  # refuses a bad one before any work
+        logits, held_out = self._fit_ensemble(graph, labels)
+        self.estimated_accuracy_ = None
+        self.accuracy_interval_ = None
+        if isinstance(labels, LabelSets):
+            self._grade_label_sets(graph, labels, logits, held_out)
+        else:
+            self._grade_classes(graph, labels, logits, held_out)
+
+    def _grade_classes(self, graph: Graph, labels: Labels, logits: np.ndarray, held_out_logits: np.ndarray) -> None:
+        shares = labels.counts / len(labels)
+        verdict = judge_sample(graph, labels, softmax(held_out_logits, axis=1), softmax(logits, axis=1))
+        weights = _class_weights(self.class_weight, labels.classes, verdict.ratio * shares)
+        self.offset_ = np.log(verdict.ratio * weights)
+        self.held_out_proba_ = softmax(held_out_logits + self.offset_, axis=1)
+        self.estimate_withheld_ = verdict.withheld
+        self.label_weights_ = None
+        if not verdict.withheld:
+            self.estimated_accuracy_ = held_out_accuracy(self.held_out_proba_, labels.codes)
+            self.accuracy_interval_ = accuracy_interval(self.estimated_accuracy_, len(labels.codes))
+
+    def _grade_label_sets(
+        self, graph: Graph, labels: LabelSets, logits: np.ndarray, held_out_logits: np.ndarray
+    ) -> None:
+        odds = (labels.counts + PSEUDOCOUNT) / (len(labels) - labels.counts + PSEUDOCOUNT)
+        self.offset_ = np.log(_class_weights(self.class_weight, labels.classes, odds))
+        self.held_out_proba_ = expit(held_out_logits + self.offset_)
+        confidence = expit(logits.max(axis=1, keepdims=True))
+        weights = self._judge(graph, labels, confidence, expit(held_out_logits.max(axis=1, keepdims=True)))
+        if not self.estimate_withheld_:
+            accuracies = overlaps(chosen_labels(self.held_out_proba_, labels.values), labels.values)
+            self.estimated_accuracy_ = float(np.average(accuracies, weights=weights))
+            self.accuracy_interval_ = accuracy_interval(self.estimated_accuracy_, len(labels))
+
+    def _predict_proba(self, graph: Graph, labels: Labels | LabelSets) -> np.ndarray:
+        logits = self._logits(graph, labels) + self.offset_
+        return expit(logits) if self.is_multilabel else softmax(logits, axis=1)
+
+# %% ../../nbs/350_node_classifier.ipynb #d19176b2
+class _Graded(_Classification, is_base=True):
+    """A `NodeClassifier`'s account of itself."""
+
+    def grade(self) -> pd.Series:
+        """How well the given labels were predicted while they were held out.
+
+        Returns
+        -------
+        Series
+            The accuracy. If one class is rare, also its average precision, base rate and ROC AUC, and its precision
+            and recall at the top of the list. With several labels per node, also micro-F1 and two measures of ranking.
+        """
+        given = self._given()
+        if isinstance(given, LabelSets):
+            return pd.Series(label_set_measures(self.held_out_proba_, given.values))
+        return pd.Series(class_measures(self.held_out_proba_, given.codes))
+
+    def explain(self, graph: Graph) -> pd.DataFrame:
+        """Which source of signal predicts the labels.
+
+        Parameters
+        ----------
+        graph : Graph
+            The fitted graph, or a later one.
+
+        Returns
+        -------
+        DataFrame
+            The held-out accuracy of guessing, of each source alone and of all, and the gain over features alone.
+            If one class is rare, its average precision too; with several labels per node, the measures of `grade`.
+        """
+        graph = self.graph_in(graph)
+        labels = self.labels_in(graph)
+        held_out = self._held_out_by_source(graph, labels)
+        weighted = self.held_out_proba_[find_ids(graph.ids, self.labels_.index) >= 0]
+        unweighted = weighted / np.exp(self.offset_)
+        if self.is_multilabel:
+            guess = np.tile(labels.values.mean(axis=0), (len(labels), 1))
+            held_out = {"guessing": guess, **held_out, "all": unweighted / (unweighted + 1 - weighted)}
+            table = pd.DataFrame({name: label_set_measures(each, labels.values) for name, each in held_out.items()}).T
+        else:
+            held_out["all"] = unweighted / unweighted.sum(axis=1, keepdims=True)
+            table = source_table(held_out, labels.codes)
+        table.insert(1, "over features", table.accuracy - table.accuracy.get(FEATURES, table.accuracy["guessing"]))
+        return table
+
+    def class_report(self) -> pd.DataFrame:
+        """The held-out grade of each class, or of each of several labels.
+
+        Returns
+        -------
+        DataFrame
+            For each class: its number of labels, its precision, recall, average precision and base rate. All but the
+            recall depend on the classes' true shares, and are NaN unless the labels can speak for those.
+        """
+        report = label_report if self.is_multilabel else class_report
+        return report(self.held_out_proba_, self._given().values, self.classes_, not self.estimate_withheld_)
+
+    def doubtful_labels(self) -> pd.DataFrame:
+        """The given labels against which the evidence speaks.
+
+        Returns
+        -------
+        DataFrame
+            By id, the most doubtful first: the given and the predicted class, each with its held-out probability.
+            With several labels per node: the label in doubt, whether it was given, and its held-out probability.
+        """
+        if self.is_multilabel:
+            return doubtful_label_sets(self.labels_.index, self._given().values, self.held_out_proba_, self.classes_)
+        return doubtful_labels(self.labels_, self.held_out_proba_, self.classes_)
+
+    def suggest_nodes(self, graph: Graph, count: int = 10) -> pd.Index:
+        """The nodes that are most worth labelling next.
+
+        Parameters
+        ----------
+        graph : Graph
+            The fitted graph, or a later one.
+        count : int
+            How many to name.
+
+        Returns
+        -------
+        Index
+            Their ids, the most useful first.
+        """
+        graph = self.graph_in(graph)
+        proba = self.predict_proba(graph)
+        with own_settings():
+            data = self._data(graph, self.labels_in(graph))
+            return graph.ids[worth_labelling(data, self.ensemble_.first, proba, count)]
+
+# %% ../../nbs/350_node_classifier.ipynb #ffb3591b
+class NodeClassifier(_Graded):
     """Many views of the graph, each graded on held-out labels, stacked into calibrated probabilities.
+
+    `fit` takes one class for each labelled node, or several labels: as lists, or as a table of zeros and ones.
+    With several, `classes_` are the labels, and each has an independent probability.
 
     Parameters
     ----------
@@ -75,22 +234,20 @@ class NodeClassifier(GraphClassifier):
     held_out_proba_ : array of shape (labels, classes)
         For each of `labels_`, the prediction made without it; NaN for the only label of a class.
     estimated_accuracy_, accuracy_interval_ : float, and a pair of them; or None
-        The accuracy to expect on the unlabelled nodes, with a 95 % interval.
+        The `score` to expect on the unlabelled nodes, with a 95 % interval.
     estimate_withheld_ : str or None
         Why there is no estimate.
+
+    Examples
+    --------
+    >>> graph = ssnc.Graph.from_edges([("al", "bo"), ("bo", "cy"), ("di", "ed"), ("ed", "flo")])
+    >>> model = ssnc.NodeClassifier().fit(graph, {"al": "red", "flo": "blue"})
+    >>> model.predict(graph.loc[["cy", "di"]]).tolist()
+    ['red', 'blue']
+    >>> several = ssnc.NodeClassifier().fit(graph, {"al": ["jazz", "rock"], "flo": ["folk"]})
+    >>> several.classes_.tolist()
+    ['folk', 'jazz', 'rock']
     """
-
-    layout_: Layout
-    ensemble_: Ensemble
-    offset_: np.ndarray  # added to the logits: the repair of the shares, and the class weights
-    logits_: np.ndarray | None  # of the fitted graph
-    held_out_proba_: np.ndarray
-    estimated_accuracy_: float | None
-    accuracy_interval_: tuple[float, float] | None
-    estimate_withheld_: str | None
-
-    _keeps_labels = True
-    _reads_tables = True
 
     def __init__(
         self,
@@ -98,115 +255,57 @@ class NodeClassifier(GraphClassifier):
         class_weight: ClassWeight = None,
         views: Sequence[View] | None = None,
         text_model: TextModel = None,
-        random_state: RandomState = 0,
+        random_state: Seed = 0,
         device: Device = None,
     ) -> None:
+        super().__init__(views=views, text_model=text_model, random_state=random_state, device=device)
         self.class_weight = class_weight
-        self.views = views
-        self.text_model = text_model
-        self.random_state = random_state
-        self.device = device
 
-    def _bytes(self, job: Job) -> float:
-        return fit_bytes(job)
+    def predict(self, X: Nodes, labels: PerNode | None = None) -> np.ndarray:
+        """The most probable class of each node, or its labels.
 
-    def _all_views(self) -> list[View]:
-        return [*meaning_views(self.text_model), *check_views(self.views)]
+        Parameters
+        ----------
+        X, labels
+            As in `predict_proba`.
 
-    def _unused_columns(self, graph: Graph) -> list[Hashable]:
-        embedded = () if self.text_model is None else free_text_columns(graph)
-        return [name for name in super()._unused_columns(graph) if name not in embedded]
-
-    def _fit(self, graph: Graph, labels: Labels) -> None:
-        views = self._all_views()
-        if self.text_model is not None:
-            require_free_text(graph)
-        shares = labels.counts / len(labels.codes)
-        _class_weights(self.class_weight, labels.classes, shares)  # refuses a bad one before any work
-        data = data_for_fit(graph, labels, draw_seed(self.random_state), self._device_for(graph, labels))
-        self.layout_ = data.nodes.layout
-        self.ensemble_, logits = fit_ensemble(data, views)
-        self.logits_ = logits.final.cpu().numpy()[data.nodes.places]
-        held_out_logits = data.in_order_of(labels, logits.out_of_fold)
-
-        verdict = judge_sample(graph, labels, softmax(held_out_logits, axis=1), softmax(self.logits_, axis=1))
-        weights = _class_weights(self.class_weight, labels.classes, verdict.ratio * shares)
-        self.offset_ = np.log(verdict.ratio * weights)
-        self.held_out_proba_ = softmax(held_out_logits + self.offset_, axis=1)
-        self.estimate_withheld_ = verdict.withheld
-        self.estimated_accuracy_ = None
-        self.accuracy_interval_ = None
-        if not verdict.withheld:
-            self.estimated_accuracy_ = held_out_accuracy(self.held_out_proba_, labels.codes)
-            self.accuracy_interval_ = accuracy_interval(self.estimated_accuracy_, len(labels.codes))
-
-    def _predict_proba(self, graph: Graph, labels: Labels) -> np.ndarray:
-        is_as_fitted = self.is_fitted_on(graph) and np.array_equal(labels.codes, self._codes())
-        logits = self.logits_
-        if logits is None or not is_as_fitted:
-            data = self._data(graph, labels)
-            logits = predict_ensemble(self.ensemble_, data).final.cpu().numpy()[data.nodes.places]
-        return softmax(logits + self.offset_, axis=1)
-
-    def _portable(self) -> Self:
-        portable = super()._portable()
-        if self.text_model is not None:
-            portable.text_model = os.fspath(self.text_model)
-        if self.ensemble_.is_repeatable:
-            portable.logits_ = None
-        return portable
-
-    def _data(self, graph: Graph, labels: Labels) -> FoldData:
-        return data_for_prediction(graph, labels, self.layout_, self.schema_, self._device_for(graph, labels))
-
-    def _codes(self) -> np.ndarray:
-        """The class number of each of `labels_`."""
-        check_is_fitted(self, "fingerprint_")
-        return pd.Index(self.classes_).get_indexer(self.labels_)
-
-    def explain(self, graph: Graph) -> pd.DataFrame:
-        """The held-out accuracy of guessing, of each source alone and of all, and the gain over features alone.
-
-        If one class is rare, its average precision too. `graph` is the fitted graph, or a later one.
+        Returns
+        -------
+        array
+            One of `classes_` for each node. With several labels per node, a row of zeros and ones: each label that
+            is more likely than not, and at least one if every labelled node had one.
         """
-        graph = self.graph_in(graph)
-        labels = self.labels_in(graph)
-        views = self._all_views()
-        with own_settings():
-            data = self._data(graph, labels)
-            if not data.folds.n_folds:
-                raise ValueError("No label can be held out, since each class has one. Label more nodes.")
-            held_out = held_out_by_source(data, labels, views, source_names(views))
-        is_present = find_ids(graph.ids, self.labels_.index) >= 0
-        unweighted = self.held_out_proba_[is_present] / np.exp(self.offset_)
-        held_out["all"] = unweighted / unweighted.sum(axis=1, keepdims=True)
-        table = source_table(held_out, labels.codes)
-        table.insert(1, "over features", table.accuracy - table.accuracy.get(FEATURES, table.accuracy["guessing"]))
-        return table
+        if not self.is_multilabel:
+            return super().predict(X, labels)
+        return chosen_labels(self.predict_proba(X, labels), self._given().values).astype(int)
 
-    def class_report(self) -> pd.DataFrame:
-        """For each class: its labels, and its held-out precision, recall, average precision and base rate.
+    def score(self, X: Nodes, y: PerNode, sample_weight: PerNode | None = None) -> float:
+        """The accuracy on labelled nodes.
 
-        All but the recall depend on the classes' true shares, and are NaN unless the labels can speak for those.
+        Parameters
+        ----------
+        X, y
+            As in `fit`. Nodes that `y` does not label are left out.
+        sample_weight : dict, Series or array, optional
+            Matched to the nodes as `y` is.
+
+        Returns
+        -------
+        float
+            The share of the nodes that are predicted rightly. With several labels, a node counts by the labels that
+            are both predicted and true, as a share of those that are either.
         """
-        codes = self._codes()
-        return class_report(self.held_out_proba_, codes, self.classes_, is_random_sample=not self.estimate_withheld_)
-
-    def doubtful_labels(self) -> pd.DataFrame:
-        """The given labels against which the evidence speaks, the most doubtful first."""
-        check_is_fitted(self, "fingerprint_")
-        return doubtful_labels(self.labels_, self.held_out_proba_, self.classes_)
-
-    def suggest_nodes(self, graph: Graph, count: int = 10) -> pd.Index:
-        """The ids of the `count` nodes of `graph` that are most worth labelling next."""
-        graph = self.graph_in(graph)
-        proba = self.predict_proba(graph)
-        with own_settings():
-            data = self._data(graph, self.labels_in(graph))
-            return graph.ids[worth_labelling(data, self.ensemble_.first, proba, count)]
+        if not self.is_multilabel:
+            return super().score(X, y, sample_weight)
+        X = self._focused(X)
+        truth = LabelSets.read(X, y, self.classes_)
+        weights = scoring_weights(X, sample_weight, truth.positions)
+        chosen = self.predict(X.graph[truth.positions]).astype(bool)
+        never_seen = len(truth.classes) - len(self.classes_)
+        return float(np.average(overlaps(np.pad(chosen, [(0, 0), (0, never_seen)]), truth.values), weights=weights))
 
     def predict_sets(self, X: Nodes, coverage: float = 0.9, labels: PerNode | None = None) -> np.ndarray:
-        """A mask of shape (nodes, classes) that holds the true class of most unlabelled nodes.
+        """For each node, a short list of classes that most likely holds the true one.
 
         Parameters
         ----------
@@ -214,11 +313,15 @@ class NodeClassifier(GraphClassifier):
             As in `predict_proba`.
         coverage : float
             The share of each class's nodes whose set holds it. A class needs coverage / (1 − coverage) labels.
+
+        Returns
+        -------
+        mask of shape (nodes, classes)
+            The columns are in the order of `classes_`.
         """
-        codes = self._codes()
-        if self.estimate_withheld_:
-            raise ValueError(f"No coverage can be promised, because {self.estimate_withheld_}. Label a random sample.")
-        graded = is_graded(self.held_out_proba_)
-        thresholds = class_thresholds(self.held_out_proba_[graded], codes[graded], coverage)
+        given = self._given()
+        self._require_estimate()
+        rows, codes = np.nonzero(given.matrix & is_graded(self.held_out_proba_)[:, None])
+        thresholds = class_thresholds(self.held_out_proba_[rows], codes, coverage)
         proba = self.predict_proba(X, labels)
-        return (proba >= thresholds) | (proba == proba.max(axis=1, keepdims=True))
+        return (proba >= thresholds) | (proba == proba.max(axis=1, keepdims=True).clip(min=np.finfo(float).tiny))

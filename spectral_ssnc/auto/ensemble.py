@@ -109,7 +109,7 @@ def fit_ensemble(data: FoldData, views: Sequence[View] = DEFAULT_VIEWS) -> tuple
     scores += [view.scores(data, opinion) for view in label_views]
 
     priors = [SOURCE_PRIOR] * len(first.sources)
-    priors += [view.prior.faded(data.folds.n_held_out) for view in label_views]
+    priors += [view.prior.faded(data.evidence) for view in label_views]
     out_of_fold = [each.out_of_fold for each in scores]
     stack = _shrunk(cross_fit_stack(out_of_fold, priors, data), out_of_fold, data)
     return Ensemble(first, tuple(label_views), stack), _combine(stack, scores, data)

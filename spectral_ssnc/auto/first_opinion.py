@@ -74,7 +74,7 @@ def fit_first_stage(data: FoldData, views: Sequence[NodeView]) -> tuple[FirstSta
     is_graded = data.folds.n_folds > 0
     scales = [usual_scale(solution.out_of_fold) if is_graded else 1.0 for solution in solutions]
     scores = [scale * solution.out_of_fold for scale, solution in zip(scales, solutions, strict=True)]
-    priors = [member.view.prior.faded(data.folds.n_held_out) for member in members]
+    priors = [member.view.prior.faded(data.evidence) for member in members]
     stack = cross_fit_stack(scores, priors, data)
 
     weights = stack.weights * np.array(scales, np.float32)

@@ -36,7 +36,7 @@ class TreesOnLabels(LabelView):
     prior: WeightPrior = field(default=WeightPrior(0.0, 0.35), kw_only=True, repr=False)
 
     def applies(self, data: FoldData) -> bool:
-        return data.target.n_outputs == 2 and self.trees.applies(self.table, data) and bool(self.table.variants(data))
+        return data.target.has_one_score and self.trees.applies(self.table, data) and bool(self.table.variants(data))
 
     def fit(self, data: FoldData, opinion: Opinion) -> Self:
         (table,) = self.table.variants(data)
@@ -44,9 +44,9 @@ class TreesOnLabels(LabelView):
         return replace(self, table=table, coordinates=self.coordinates.fit(data.nodes), trees=self.trees.sized(data))
 
     def _around(self, data: FoldData, opinion: Opinion) -> Iterator[Tensor]:
-        """Means of the second class, each of shape (nodes, models, 1)."""
+        """Means of the last output, each of shape (nodes, models, 1)."""
         links = data.nodes.links
-        centred = data.known[:, :, 1:] - data.is_known * data.target.matrix[:, 1].mean()
+        centred = data.known[:, :, -1:] - data.is_known * data.target.matrix[:, -1].mean()
         labels_and_counts = torch.cat([centred, data.is_known.float()], dim=2)
         near = links.step(labels_and_counts)
         arrivals = [near, links.step(near), links.diffuse(near, self.rate, self.steps)]
@@ -55,7 +55,7 @@ class TreesOnLabels(LabelView):
             totals, counts = arrived.split(1, dim=2)
             usual_count = counts[: data.nodes.n_typical].mean()
             yield (totals / (counts + self.shrinkage * usual_count)).nan_to_num_()
-        predicted = links.mean(opinion.filled[:, :, 1:])
+        predicted = links.mean(opinion.filled[:, :, -1:])
         yield predicted
         yield links.mean(predicted)
 

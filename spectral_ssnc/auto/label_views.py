@@ -38,10 +38,8 @@ class LabelDiffusion(LabelView):
 
     def logits(self, data: FoldData) -> Tensor:
         """Shape (nodes, models, outputs)."""
-        counts = data.known.sum(dim=0).clamp(min=1)
-        balanced = data.known * (counts.mean() / counts)
-        mass = data.nodes.links.diffuse(balanced, self.rate, self.steps)
-        return data.target.inverse_link(mass.add_(self.SILENCE), self.floor)
+        mass = data.nodes.links.diffuse(data.target.balanced(data.votes), self.rate, self.steps)
+        return data.target.tally(mass.add_(self.SILENCE), self.floor)
 
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
         return data.keep(self.logits(data))
@@ -60,8 +58,8 @@ class Smoothing(LabelView):
 
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
         links = data.nodes.links
-        mass = links.step(links.diffuse(opinion.filled, self.rate, self.steps))
-        return data.keep(data.target.inverse_link(mass.add_(self.SILENCE), self.floor))
+        mass = links.step(links.diffuse(data.target.votes(opinion.filled), self.rate, self.steps))
+        return data.keep(data.target.tally(mass.add_(self.SILENCE), self.floor))
 
 
 @dataclass(frozen=True)

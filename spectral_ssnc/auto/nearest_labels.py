@@ -77,11 +77,11 @@ class NearestLabels(LabelView):
         found = nearest_sources(adjacency.indptr, adjacency.indices, data.labelled.cpu().numpy(), self.count)
         nearest, distances = (torch.from_numpy(part[: len(data.nodes)]).to(data.nodes.device) for part in found)
         weights = distances.clamp(min=1).float() ** -self.power * (nearest >= 0)
-        seen = data.known[data.labelled]
-        mass = torch.zeros_like(data.known)
+        seen = data.votes[data.labelled]
+        mass = seen.new_zeros(len(data.nodes), *seen.shape[1:])
         for labels, weight in zip(nearest.T, weights.T, strict=True):
             mass += weight[:, None, None] * seen[labels]
-        return data.target.inverse_link(mass, self.floor)
+        return data.target.tally(mass, self.floor)
 
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
         return data.keep(self.logits(data))

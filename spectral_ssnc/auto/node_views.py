@@ -142,11 +142,13 @@ class Degrees(NodeView):
 
 @dataclass(frozen=True)
 class SpectralCoordinates(NodeView):
-    """About the `width` leading eigenvectors of I + Â + … + Â^steps."""
+    """About the `width` leading eigenvectors of the sum of (rate Â)^k up to `steps`, but the first `n_skipped`."""
 
     width: int = 128
     steps: int = 3
     iterations: int = 3
+    rate: float = 6.0
+    n_skipped: int = 1
 
     LARGE_ABOVE: ClassVar[int] = 300_000  # nodes, from which this view would cost more than all the others
     WIDTH_IF_LARGE: ClassVar[int] = 32
@@ -159,11 +161,12 @@ class SpectralCoordinates(NodeView):
 
     def rows(self, data: NodeData) -> Embedding:
         def product(block: Tensor) -> Tensor:
-            return data.links.diffuse(block, 1.0, self.steps)
+            return data.links.diffuse(block, self.rate, self.steps)
 
         start = random_block(data.n_typical, min(data.n_typical, self.width), data.device)
         start = torch.nn.functional.pad(start, (0, 0, 0, len(data) - data.n_typical))
-        coordinates = product(subspace_iteration(product, start, self.iterations))
+        basis = subspace_iteration(product, start, self.iterations)
+        coordinates = product(basis[:, min(self.n_skipped, basis.shape[1] - 1) :])
         return data.unit_rows(torch.nn.functional.normalize(coordinates, dim=1))
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['KS_LEVEL', 'LEAST_DEGREE_GAP', 'LEAST_MODEL_GAP', 'EM_STEPS', 'DAMPING', 'SHIFT_LEVEL', 'SHIFT_LEVEL_IF_EQUAL',
            'LEAST_VARIANCE', 'UNLABELLED_SAMPLE', 'FEWEST_UNLABELLED', 'FEWEST_PER_CLASS', 'LEAST_LOG_RATIO',
-           'FEWEST_HELD_OUT', 'share_ratio', 'prior_shift', 'Verdict', 'judge_sample']
+           'FEWEST_HELD_OUT', 'judge_positions', 'share_ratio', 'prior_shift', 'Verdict', 'judge_sample']
 
 # %% ../../nbs/341_sampling.ipynb #10853998
 from typing import NamedTuple
@@ -43,6 +43,16 @@ def _difference(graph: Graph, labels: Labels, held_out: np.ndarray, proba: np.nd
         if test.pvalue < KS_LEVEL and test.statistic > least_gap:
             return f"the labelled nodes {name}"
     return None
+
+# %% ../../nbs/341_sampling.ipynb #6796ac0e
+def judge_positions(graph: Graph, positions: np.ndarray, signals: np.ndarray) -> tuple[str | None, np.ndarray | None]:
+    """Why the labels at `positions` cannot speak for the other nodes, and their weights if they need any."""
+    if len(positions) < 10:
+        return "fewer than ten labels could be held out", None
+    if len(positions) == len(graph):
+        return None, None
+    labels = Labels(positions, np.zeros(len(positions), int), np.zeros(1))
+    return _difference(graph, labels, signals[positions], signals), None
 
 # %% ../../nbs/341_sampling.ipynb #28400530
 EM_STEPS = 30

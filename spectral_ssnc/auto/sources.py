@@ -23,7 +23,7 @@ from .path_classes import ClassesAlongPaths, known_along
 from .stacking import NO_PREFERENCE, cross_fit_stack, usual_scale
 from .table_views import Neighbourhood
 from .views import LABELS, SOURCES, NodeView, View
-from ..estimators.labels import Labels
+from ..estimators.known import Known
 
 # %% ../../nbs/345_sources.ipynb #da2d1333
 def _scores_from_labels(data: FoldData) -> list[Tensor]:
@@ -51,9 +51,9 @@ def source_names(views: Sequence[View]) -> list[str]:
 
 
 def held_out_by_source(
-    data: FoldData, labels: Labels, views: Sequence[View], sources: Sequence[str]
+    data: FoldData, labels: Known, views: Sequence[View], sources: Sequence[str]
 ) -> dict[str, np.ndarray]:
-    """For each of `sources` that the graph has, the held-out probabilities of `labels` from it alone."""
+    """For each of `sources` that the graph has, the held-out predictions of `labels` from it alone."""
     held_out = {}
     for source in sources if data.folds.n_folds else ():
         scores = _scores_from_labels(data) if source == LABELS else _scores_from_nodes(data, views, source)

@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from .base import GraphClassifier, RandomState, draw_seed
+from .base import GraphClassifier, draw_seed
 from .folds import deal_folds, shuffle_labels
 from .labels import read_labels
 from ..graphs.focus import focused, type_named_by
 from ..graphs.graph import Nodes
 from ..graphs.matching import PerNode
+from ..numerics.devices import Seed
 
 # %% ../../nbs/062_cross_fitting.ipynb #e0ecfdc7
 class HeldOut(NamedTuple):
@@ -27,9 +28,7 @@ class HeldOut(NamedTuple):
     accuracy: float | None
 
 
-def cross_fit(
-    estimator: GraphClassifier, X: Nodes, y: PerNode, *, n_folds: int = 5, random_state: RandomState = 0
-) -> HeldOut:
+def cross_fit(estimator: GraphClassifier, X: Nodes, y: PerNode, *, n_folds: int = 5, random_state: Seed = 0) -> HeldOut:
     """Predict each fold of the labels with a copy of `estimator` fitted on the other folds.
 
     Parameters

@@ -17,7 +17,7 @@ from scipy import sparse
 
 from .columns import as_numbers, feature_kinds, match_features
 from .numbers import Matrix, Measurements, Words, split_columns
-from .spelling import digests, first_positions, spelled
+from .spelling import first_positions, id_digests
 from .text import Tokens
 from ..graphs.graph import Graph
 from ..graphs.inputs import Features
@@ -77,7 +77,7 @@ class FeatureEncoder:
         if encoder.blocks:
             return encoder
         ids = graph.ids[shuffled_nodes(graph, 0, marks)]
-        return replace(encoder, node_digests=digests(map(spelled, ids)))
+        return replace(encoder, node_digests=id_digests(ids))
 
     @property
     def width(self) -> int:
@@ -114,7 +114,7 @@ class FeatureEncoder:
 
 def identity(ids: pd.Index, node_digests: np.ndarray) -> sparse.csr_array:
     """For each of `ids`, a 1 in the column of its digest, if it has one."""
-    columns = first_positions(node_digests, digests(map(spelled, ids)))
+    columns = first_positions(node_digests, id_digests(ids))
     rows = np.flatnonzero(columns >= 0)
     return sparse.csr_array((np.ones(len(rows)), (rows, columns[rows])), (len(ids), len(node_digests)))
 

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from .features import FeatureEncoder, column_encoder
-from .labels import Labels
+from .known import Known
 from .schema import TableSchema, schema_of
 from .text import Tokens
 from ..graphs.focus import rows_in_whole, whole_of
@@ -71,10 +71,10 @@ def _count_values(features: Features, table: TableSchema) -> int:
     return Job(n_rows, 0, 0, 0, *_size(features, lambda: table.encoder)).values
 
 
-def job_of(graph: Graph, labels: Labels) -> Job:
+def job_of(graph: Graph, labels: Known) -> Job:
     whole = whole_of(graph)
     sizes = _size(graph.features, lambda: column_encoder(graph))
-    job = Job(len(graph), whole.n_edges, len(labels.classes), len(labels.codes), *sizes)
+    job = Job(len(graph), whole.n_edges, labels.n_outputs, len(labels), *sizes)
     if not whole.has_tables:
         return job
     schema = schema_of(graph)

@@ -74,7 +74,7 @@ def match_to_nodes(nodes: Nodes, values: PerNode) -> pd.Series:
         return _by_id(nodes, values)
     column = pd.Series(values) if isinstance(values, list) else from_tensor(values)
     if np.ndim(column) != 1:
-        raise ValueError(f"Labels must be one class per node, but their shape is {np.shape(column)}. Pass one column.")
+        raise ValueError(f"This takes one label per node, but their shape is {np.shape(column)}. Pass one column.")
     if len(column) != len(nodes):
         raise ValueError(
             f"There are {len(column)} labels for {len(nodes)} nodes. Give one per node, with None for the unlabelled, "

@@ -7,9 +7,11 @@ __all__ = ['load_contents', 'load']
 
 # %% ../../nbs/409_loading.ipynb #ae5d9a1f
 import spectral_ssnc.auto.classifier
+import spectral_ssnc.auto.ranker
+import spectral_ssnc.auto.regressor
 import spectral_ssnc.blockmodel.network_classifier
 import spectral_ssnc.spectral.classifier  # noqa: F401
-from ..estimators.base import GraphClassifier
+from ..estimators.base import GraphEstimator
 from .migration import migrated
 from .safety import File
 from .saving import Contents, build, naming_faults, read_records
@@ -22,14 +24,14 @@ def load_contents(file: File, device: Device = None) -> Contents:
     with naming_faults(file):
         contents = migrated(records)
         model = build(contents.model)
-    if not isinstance(model, GraphClassifier):
-        raise ValueError(f"{file} holds no fitted classifier. Fit and save again.")
+    if not isinstance(model, GraphEstimator):
+        raise ValueError(f"{file} holds no fitted model. Fit and save again.")
     if hasattr(model, "device"):
         model.set_params(device=device)
     return contents._replace(model=model)
 
 
-def load(file: File, device: Device = None) -> GraphClassifier:
+def load(file: File, device: Device = None) -> GraphEstimator:
     """The model that `save` wrote, in this release or an earlier one.
 
     Parameters

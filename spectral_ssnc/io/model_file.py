@@ -8,7 +8,7 @@ __all__ = ['describe_contents']
 # %% ../../nbs/414_model_file.ipynb #3dd9a062
 from collections.abc import Iterator
 
-from ..estimators.base import GraphClassifier
+from ..estimators.base import GraphEstimator
 from ..estimators.features import FeatureEncoder
 from ..estimators.schema import TableSchema
 from ..estimators.text import Tokens
@@ -27,7 +27,7 @@ def _parts(value: object) -> Iterator[object]:
             yield from _parts(part)
 
 
-def describe_contents(model: GraphClassifier) -> str:
+def describe_contents(model: GraphEstimator) -> str:
     """In one sentence, what the file of a fitted `model` tells of the data."""
     parts = list(_parts(model))
     tokens = {(part.column, part.digests.tobytes()): part.width for part in parts if isinstance(part, Tokens)}
@@ -44,9 +44,11 @@ def describe_contents(model: GraphClassifier) -> str:
         held.append(f"digests of {n_tokens:,} words and values")
     if getattr(model, "text_model", None) is not None:
         held.append("the name or path of the text model")
+    if hasattr(model, "background_"):
+        held.append(f"digests of {len(model.background_):,} other ids")
     if has_all_ids:
         held.append("digests of all ids")
     sentence = ", ".join(held) + "; no link, and no node's features"
-    if n_tokens or has_all_ids:
+    if n_tokens or has_all_ids or hasattr(model, "background_"):
         sentence += ". A digest cannot be read, but confirms a guess"
     return sentence

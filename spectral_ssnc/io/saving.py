@@ -29,7 +29,7 @@ from ..numerics.memory import require_memory
 C = TypeVar("C", bound=type)
 
 # %% ../../nbs/040_saving.ipynb #ec6e513a
-FORMAT = 2
+FORMAT = 3
 RECORD_TYPES: dict[str, type] = {}
 
 

@@ -4,8 +4,9 @@
 
 # %% auto #0
 __all__ = ['ADAM_MEAN_RATE', 'ADAM_SQUARE_RATE', 'ADAM_EPSILON', 'EPOCHS_BETWEEN_LOOKS', 'MEMORY', 'LEAST_CURVATURE', 'Objective',
-           'BACKTRACK', 'SHORTEST_STEP', 'SMALL_GAINS', 'LOGISTIC_PASSES', 'BISECTIONS', 'FIRST_LOG_STEP', 'CHARGE',
-           'LEAST_GAIN', 'cross_entropies', 'Trained', 'train_adam', 'minimise', 'fit_logistic', 'calibrate', 'choose']
+           'BACKTRACK', 'SHORTEST_STEP', 'SMALL_GAINS', 'Losses', 'LINEAR_PASSES', 'BISECTIONS', 'FIRST_LOG_STEP',
+           'CHARGE', 'LEAST_GAIN', 'cross_entropies', 'Trained', 'train_adam', 'minimise', 'fit_linear', 'fit_logistic',
+           'calibrate', 'choose']
 
 # %% ../../nbs/035_training.ipynb #7ce24ce9
 from collections import deque
@@ -243,20 +244,21 @@ def minimise(
     return result
 
 # %% ../../nbs/035_training.ipynb #1509db5a
-LOGISTIC_PASSES = 60
+Losses: TypeAlias = Callable[[Tensor, Tensor], Tensor]  # from logits and each model's rows to each model's loss
+LINEAR_PASSES = 60
 
 
-def fit_logistic(
-    features: Operand, codes: Tensor, n_classes: int, shown: Tensor, strengths: Tensor, tolerance: float = 1e-3
+def fit_linear(
+    features: Operand, losses: Losses, n_outputs: int, shown: Tensor, strengths: Tensor, tolerance: float = 1e-3
 ) -> Tensor:
-    """The weights of logistic regressions without intercept. Shape (features, models, classes).
+    """The weights of linear models without intercept. Shape (features, models, outputs).
 
     Parameters
     ----------
     features : matrix of shape (rows, features)
-    codes : tensor of shape (rows,)
-        Class numbers.
-    n_classes : int
+    losses : function
+        Of logits (rows, models, outputs), and of those models' columns of `shown`.
+    n_outputs : int
     shown : mask of shape (rows, models)
         The rows that each model is fitted on.
     strengths : tensor of shape (models,)
@@ -266,7 +268,7 @@ def fit_logistic(
     """
 
     def weights(flat: Tensor) -> Tensor:
-        return flat.unflatten(1, (-1, n_classes)).transpose(0, 1)
+        return flat.unflatten(1, (-1, n_outputs)).transpose(0, 1)
 
     def objective_of(members: Tensor) -> Objective:
         rows = shown[:, members]
@@ -274,12 +276,23 @@ def fit_logistic(
 
         def objective(flat: Tensor) -> Tensor:
             logits = multiply(features, weights(flat))
-            return cross_entropies(logits, codes, rows) + half_strengths * flat.square().sum(dim=1)
+            return losses(logits, rows) + half_strengths * flat.square().sum(dim=1)
 
         return objective
 
-    start = strengths.new_zeros(len(strengths), features.shape[1] * n_classes)
-    return weights(minimise(objective_of, start, LOGISTIC_PASSES, tolerance))
+    start = strengths.new_zeros(len(strengths), features.shape[1] * n_outputs)
+    return weights(minimise(objective_of, start, LINEAR_PASSES, tolerance))
+
+
+def fit_logistic(
+    features: Operand, codes: Tensor, n_classes: int, shown: Tensor, strengths: Tensor, tolerance: float = 1e-3
+) -> Tensor:
+    """`fit_linear` with the cross-entropy of the class numbers `codes`."""
+
+    def losses(logits: Tensor, rows: Tensor) -> Tensor:
+        return cross_entropies(logits, codes, rows)
+
+    return fit_linear(features, losses, n_classes, shown, strengths, tolerance)
 
 # %% ../../nbs/035_training.ipynb #e99ffb64
 BISECTIONS = 12

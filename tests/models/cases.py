@@ -17,6 +17,19 @@ NAMES = [
     *(f"NodeClassifier-{case}" for case in ("arcs", "numbers", "scarce")),
 ]
 TYPED_NAMES = [f"{estimator}-tables" for estimator in ESTIMATORS]  # from format 2 on
+TARGET_NAMES = ["NodeClassifier-several", "NodeRegressor", "NodeRanker"]  # from format 3 on
+
+
+def target_task(name):
+    """The graph of a model of another target, its labels, and the name of the method that answers."""
+    graph, roles = task("NodeClassifier")
+    roles = roles.dropna()
+    if name == "NodeRanker":
+        return graph, roles.index[roles == roles.iloc[0]], "decision_function"
+    if name == "NodeRegressor":
+        return graph, np.exp(roles.rank(method="dense") + np.arange(len(roles)) % 5 / 4), "predict"
+    towns = pd.Series(graph.features.town.to_numpy(), graph.ids)
+    return graph, {node: [role, towns[node]] for node, role in roles.items()}, "predict_proba"
 
 
 def typed_task():
