@@ -152,7 +152,7 @@ class NodeData:
         return places
 
 # %% ../../nbs/304_data.ipynb #1774df1f
-SAMPLE_SIZE = 700  # one eigendecomposition of this size takes a few hundredths of a second
+SAMPLE_SIZE = 700  # a read-out of this size takes a hundredth of a second
 RESERVED_SHARE = 0.25  # of the sample, shared equally among the classes
 
 
@@ -199,11 +199,16 @@ class FoldData:
         """The numbers of the labels in each fold."""
         return [self._tensor(np.flatnonzero(in_fold)) for in_fold in self.folds.held_out.T]
 
+    def first_labels(self, count: int) -> Tensor:
+        """The numbers of about `count` labels, among which every rare class has a few."""
+        strata = self.target.strata
+        per_class = int(RESERVED_SHARE * count / max(self.target.n_outputs, strata.max() + 1))
+        return self.cached(("first", count), lambda: self._tensor(np.flatnonzero(leading(strata, count, per_class))))
+
     @cached_property
     def sample(self) -> Tensor:
         """The numbers of the labels on which choices are made."""
-        per_class = int(RESERVED_SHARE * SAMPLE_SIZE / max(self.target.n_outputs, self.target.strata.max() + 1))
-        return self._tensor(np.flatnonzero(leading(self.target.strata, SAMPLE_SIZE, per_class)))
+        return self.first_labels(SAMPLE_SIZE)
 
     @cached_property
     def known(self) -> Tensor:

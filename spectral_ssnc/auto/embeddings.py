@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ..estimators.numbers import Matrix
 from ..numerics.products import as_operand, multiply
-from ..numerics.subspace import orthonormal, random_block, subspace_iteration
+from ..numerics.subspace import RESOLUTION, orthonormal, random_block, whitening
 
 # %% ../../nbs/302_embeddings.ipynb #13ed0739
 Embedding: TypeAlias = Tensor | sparse.csr_array
@@ -50,6 +50,13 @@ def standardised(*blocks: Tensor, n_typical: int | None = None) -> Tensor:
 COMPRESSION_ITERATIONS = 3  # we need a good subspace, not the exact vectors
 
 
+def _damped_inverse(gram: Tensor) -> Tensor:
+    """Of a Gram matrix, without blowing up the directions that rounding has made."""
+    damped = gram.double()
+    damped.diagonal().add_(RESOLUTION**2 * damped.norm() + LEAST_DEVIATION**2)
+    return torch.linalg.inv(damped).float()
+
+
 def compress(features: Matrix, width: int, device: torch.device, n_typical: int | None = None) -> Tensor:
     """Coordinates of the centred rows along about the `width` leading singular directions of the typical ones."""
     are_all_typical = n_typical in (None, features.shape[0])
@@ -57,12 +64,17 @@ def compress(features: Matrix, width: int, device: torch.device, n_typical: int 
     matrix = as_operand(typical, device)
     centre = torch.tensor(typical.mean(axis=0), dtype=torch.float32, device=device)
 
-    def there_and_back(directions: Tensor) -> Tensor:
-        coordinates = multiply(matrix, directions) - centre @ directions
-        return multiply(matrix, orthonormal(coordinates), transpose=True)
+    def there_and_back(directions: Tensor) -> tuple[Tensor, Tensor]:
+        coordinates = multiply(matrix, directions).sub_(centre @ directions)
+        back = multiply(matrix, coordinates, transpose=True)
+        return back, multiply(directions, back, transpose=True)
 
-    start = random_block(features.shape[1], min(width, *typical.shape), device)
-    directions = subspace_iteration(there_and_back, start, COMPRESSION_ITERATIONS)
+    directions = random_block(features.shape[1], min(width, *typical.shape), device)
+    for _ in range(COMPRESSION_ITERATIONS - 1):
+        back, gram = there_and_back(directions)
+        directions = multiply(back, _damped_inverse(gram))
+    back, gram = there_and_back(directions)
+    directions = orthonormal(multiply(back, whitening(gram)))
     if not are_all_typical:
         matrix = as_operand(features, device)
-    return multiply(matrix, directions) - centre @ directions
+    return multiply(matrix, directions).sub_(centre @ directions)

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from .data import SAMPLE_SIZE, FoldData, Scores
 from .embeddings import z_scores
-from .learners import Solution
+from .learners import Solution, node_scores
 from .members import Member, tune_members
 from .stacking import NO_PREFERENCE, USUAL_SPREAD, Stack, cross_fit_stack, fit_stack, usual_scale
 from .views import FEATURES, NodeView, Opinion, embed
@@ -88,7 +88,7 @@ def form_opinion(stage: FirstStage, solutions: Sequence[Solution], data: FoldDat
     weights, bias = stage.stack.tensors(data)
     by_source: dict[str, Tensor] = {}
     for member, solution, weight in zip(stage.members, solutions, weights.T, strict=True):
-        scores = solution.scores(embed(member.view, data.nodes))
+        scores = node_scores(solution, embed(member.view, data.nodes), data)
         if not stage.is_graded:
             scores = USUAL_SPREAD * z_scores(scores, data.nodes.n_typical)
         scores *= weight[:, None]

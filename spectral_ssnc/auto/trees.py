@@ -30,6 +30,7 @@ class Forests(NamedTuple):
     predictors: list[Predictor]
     group_of_fold: np.ndarray
     out_of_fold: Tensor
+    fitted: None = None
 
     def scores(self, points: Embedding) -> Tensor:
         rows = points.cpu().numpy()
