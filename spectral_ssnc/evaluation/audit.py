@@ -16,9 +16,29 @@ from .splits import Split
 from ..graphs.graph import Graph
 from ..graphs.signatures import hash_rows
 
-# %% ../../nbs/503_audit.ipynb #cdcf1333
+# %% ../../nbs/503_audit.ipynb #d3bb8270
 def duplicate_nodes(graph: Graph, split: Split) -> pd.Series:
-    """For each test node that has the same out-neighbours as a training node, one such node. Both are positions."""
+    """The test nodes that point to exactly the nodes that some training node points to, and to at least two.
+
+    Parameters
+    ----------
+    graph : Graph
+        Only its links are read.
+    split : Split
+        The positions of the training, validation and test nodes.
+
+    Returns
+    -------
+    Series
+        Indexed by the position of each such test node, the position of one training node that it duplicates.
+
+    Examples
+    --------
+    >>> graph = ssnc.Graph(np.array([[0, 0, 1, 1], [0, 0, 1, 1], [0, 0, 0, 0], [0, 0, 0, 0]]))
+    >>> split = ssnc.evaluation.Split(train=[0, 2], validation=[], test=[1, 3])
+    >>> ssnc.evaluation.duplicate_nodes(graph, split).to_dict()
+    {1: 0}
+    """
     rows = pd.Series(hash_rows(graph.adjacency, len(graph)))[np.diff(graph.adjacency.indptr) > 1]
     train, test = (rows[rows.index.isin(part)] for part in (split.train, split.test))
     twins = pd.Series(train.index, train)
@@ -35,7 +55,30 @@ class Audit(NamedTuple):
 
 
 def audit_split(graph: Graph, labels: Any, split: Split) -> Audit:
-    """Check one split, given as the positions of its training, validation and test nodes."""
+    """Measure what a split gives away, before believing an accuracy on it.
+
+    Parameters
+    ----------
+    graph : Graph
+        Only its links are read.
+    labels : array, Series or dict
+        The labels of all nodes, those of the test set too.
+    split : Split
+        The positions of the training, validation and test nodes.
+
+    Returns
+    -------
+    Audit
+        A named tuple: the `missing_classes`, which have no test node; the `majority_rate`, the accuracy of always
+        naming the test set's largest class; the `duplicate_rate`, the share of test nodes that are `duplicate_nodes`;
+        and the `duplicate_accuracy` of copying the training node's label on those, or NaN if there are none.
+
+    Examples
+    --------
+    >>> labels = np.repeat(["large", "small"], [80, 20])
+    >>> ssnc.audit_split(ssnc.Graph(np.eye(100)), labels, ssnc.balanced_splits(labels)[0])
+    Audit(missing_classes=['small'], majority_rate=1.0, duplicate_rate=0.0, duplicate_accuracy=nan)
+    """
     known = read_labels(graph, labels)
     codes = known.per_node(len(graph))
     split = Split(*(nodes[codes[nodes] >= 0] for nodes in (graph[part].positions for part in split)))

@@ -188,9 +188,38 @@ def train_network(
     random_state: Seed = 0,
     device: Device = None,
 ) -> np.ndarray:
-    """Every node's probabilities from a network trained on `split.train`. The validation nodes choose the rest.
+    """Train a graph network on the training nodes of one split. The validation nodes choose its decay and its epoch.
 
-    `network` is one of `NETWORKS`, or makes a module on `NetworkInputs` from the numbers of features and classes.
+    Parameters
+    ----------
+    network : {"gcn", "gat", "appnp", "sgc", "mlp"} or function
+        A function takes the numbers of features and classes, and returns a module from `NetworkInputs` to logits.
+    graph : Graph
+        Its links are symmetrised, and given self loops.
+    labels : array
+        One for each node. Those of the test nodes are not read.
+    split : Split
+        The positions of the training, validation and test nodes.
+    weight_decays : sequence of float
+        The weight decays to try.
+    max_epochs : int
+        The most epochs of one run.
+    random_state : int
+        Decides the first weights and the dropout.
+    device : str, optional
+        By default a GPU, if there is one and the job is large.
+
+    Returns
+    -------
+    array of shape (nodes, classes)
+        Every node's probabilities, calibrated on the validation nodes, with the classes in sorted order.
+
+    Examples
+    --------
+    >>> karate = ssnc.load_dataset("karate")
+    >>> split = karate.splits("stratified")[0]
+    >>> ssnc.evaluation.train_network("gcn", karate.graph, karate.labels, split, max_epochs=20).shape
+    (34, 2)
     """
     build = partial(_Network, network) if isinstance(network, str) else network
     seed = draw_seed(random_state)
@@ -201,7 +230,7 @@ def train_network(
     best = min(runs, key=lambda run: run.score)
     return _probabilities(build, inputs, len(known.classes), best.state, best.inverse_temperature)
 
-# %% ../../nbs/502_baselines.ipynb #d12f9922
+# %% ../../nbs/502_baselines.ipynb #44ca9b3a
 UNGRADED_EPOCHS = 100  # where no label can be held out
 
 
@@ -252,16 +281,112 @@ class GraphNetworkClassifier(GraphClassifier):
 
 
 class GCNClassifier(GraphNetworkClassifier):
+    """Kipf and Welling's graph convolutional network, with two layers and 64 hidden units.
+
+    Its weight decay and number of epochs are chosen on held-out labels, and it is then trained on all of them.
+    It needs the `studies` extra.
+
+    Parameters
+    ----------
+    weight_decays : sequence of float
+        The weight decays to try.
+    max_epochs : int
+        The most epochs of one run.
+    random_state : int
+        Decides the held-out labels, the first weights and any dropout.
+    device : str, optional
+        By default a GPU, if there is one and the job is large.
+
+    Examples
+    --------
+    >>> karate = ssnc.load_dataset("karate")
+    >>> model = ssnc.evaluation.GCNClassifier(weight_decays=[5e-4], max_epochs=30)
+    >>> model.fit(karate.graph, {0: "Mr. Hi", 33: "Officer"}).predict(karate.graph[[4, 29]]).tolist()
+    ['Mr. Hi', 'Officer']
+    """
+
     kind = "gcn"
 
 
 class GATClassifier(GraphNetworkClassifier):
+    """The graph attention network of Veličković and others, with two layers and eight heads of eight units.
+
+    Its weight decay and number of epochs are chosen on held-out labels, and it is then trained on all of them.
+    It needs the `studies` extra.
+
+    Parameters
+    ----------
+    weight_decays : sequence of float
+        The weight decays to try.
+    max_epochs : int
+        The most epochs of one run.
+    random_state : int
+        Decides the held-out labels, the first weights and any dropout.
+    device : str, optional
+        By default a GPU, if there is one and the job is large.
+
+    Examples
+    --------
+    >>> karate = ssnc.load_dataset("karate")
+    >>> model = ssnc.evaluation.GATClassifier(weight_decays=[5e-4], max_epochs=30)
+    >>> model.fit(karate.graph, {0: "Mr. Hi", 33: "Officer"}).predict(karate.graph[[4, 29]]).tolist()
+    ['Mr. Hi', 'Officer']
+    """
+
     kind = "gat"
 
 
 class APPNPClassifier(GraphNetworkClassifier):
+    """APPNP, by Gasteiger and others: an MLP of 64 hidden units, then ten steps of diffusion with restart 0.1.
+
+    Its weight decay and number of epochs are chosen on held-out labels, and it is then trained on all of them.
+    It needs the `studies` extra.
+
+    Parameters
+    ----------
+    weight_decays : sequence of float
+        The weight decays to try.
+    max_epochs : int
+        The most epochs of one run.
+    random_state : int
+        Decides the held-out labels, the first weights and any dropout.
+    device : str, optional
+        By default a GPU, if there is one and the job is large.
+
+    Examples
+    --------
+    >>> karate = ssnc.load_dataset("karate")
+    >>> model = ssnc.evaluation.APPNPClassifier(weight_decays=[5e-4], max_epochs=30)
+    >>> model.fit(karate.graph, {0: "Mr. Hi", 33: "Officer"}).predict(karate.graph[[4, 29]]).tolist()
+    ['Mr. Hi', 'Officer']
+    """
+
     kind = "appnp"
 
 
 class SGCClassifier(GraphNetworkClassifier):
+    """The simple graph convolution of Wu and others: a linear map, and two steps of message passing.
+
+    Its weight decay and number of epochs are chosen on held-out labels, and it is then trained on all of them.
+    It needs the `studies` extra.
+
+    Parameters
+    ----------
+    weight_decays : sequence of float
+        The weight decays to try.
+    max_epochs : int
+        The most epochs of one run.
+    random_state : int
+        Decides the held-out labels, the first weights and any dropout.
+    device : str, optional
+        By default a GPU, if there is one and the job is large.
+
+    Examples
+    --------
+    >>> karate = ssnc.load_dataset("karate")
+    >>> model = ssnc.evaluation.SGCClassifier(weight_decays=[5e-4], max_epochs=30)
+    >>> model.fit(karate.graph, {0: "Mr. Hi", 33: "Officer"}).predict(karate.graph[[4, 29]]).tolist()
+    ['Mr. Hi', 'Officer']
+    """
+
     kind = "sgc"

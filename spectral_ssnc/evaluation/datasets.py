@@ -21,17 +21,55 @@ from ..graphs.graph import Graph
 from ..graphs.inputs import pyg_parts
 from ..graphs.matrices import check_choice
 
-# %% ../../nbs/501_datasets.ipynb #944dafc9
+# %% ../../nbs/501_datasets.ipynb #92c9f8d9
 @dataclass(frozen=True)
 class Dataset:
-    """A graph, a class number for each node (-1 where there is none), and masks of its published splits."""
+    """A benchmark graph with its labels and its published splits, as `load_dataset` returns it.
+
+    Parameters
+    ----------
+    graph : Graph
+        The links and features.
+    labels : array of int
+        A class number for each node, or -1 where there is none.
+    masks : dict of arrays
+        For each kind of published split, masks of shape (3, splits, nodes): training, validation and test.
+
+    Examples
+    --------
+    >>> karate = ssnc.load_dataset("karate")
+    >>> len(karate.graph), np.bincount(karate.labels).tolist()
+    (34, [17, 17])
+    """
 
     graph: Graph
     labels: np.ndarray
     masks: dict[str, np.ndarray]  # each of shape (3, splits, nodes): training, validation, test
 
     def splits(self, kind: str, n_splits: int = 10, random_state: Any = 0) -> Splits:
-        """The first `n_splits` splits of one kind: "balanced", "stratified", or one that was published."""
+        """Splits of the labelled nodes, drawn at random or as they were published.
+
+        Parameters
+        ----------
+        kind : str
+            "balanced" or "stratified", which are drawn; or a key of `masks`, such as "public", "dense" or "official".
+            "sparse" is the public split without its validation nodes.
+        n_splits : int
+            How many to return. Of a published kind there may be fewer.
+        random_state : int
+            The seed, for the kinds that are drawn.
+
+        Returns
+        -------
+        Splits
+            A list of `Split`, which also serves as scikit-learn's `cv`.
+
+        Examples
+        --------
+        >>> split = ssnc.load_dataset("karate").splits("stratified")[0]
+        >>> len(split.train), len(split.validation), len(split.test)
+        (20, 8, 6)
+        """
         drawn = {"balanced": balanced_splits, "stratified": stratified_splits}
         check_choice("kind", kind, [*drawn, *self.masks, *["sparse"] * ("public" in self.masks)])
         if kind in drawn:
@@ -145,7 +183,27 @@ DATASETS: dict[str, Callable[[Path], Dataset]] = {
 
 
 def load_dataset(name: str, root: str | os.PathLike[str] | None = None) -> Dataset:
-    """A benchmark graph, from `root`, `$SSNC_DATA` or `~/.cache/spectral_ssnc`, downloaded if it is not there."""
+    """A benchmark graph by name, downloaded if it is not yet on disk.
+
+    Parameters
+    ----------
+    name : str
+        One of cora, citeseer, pubmed, chameleon, squirrel, chameleon_filtered, squirrel_filtered, actor, cornell,
+        texas, wisconsin, minesweeper, tolokers, amazon_photo, polblogs and karate; or the NAME of a file
+        `graphs/NAME.npz` under the root. Most need the `studies` extra; karate needs no download.
+    root : path, optional
+        The folder of the files. By default `$SSNC_DATA`, or else `~/.cache/spectral_ssnc`.
+
+    Returns
+    -------
+    Dataset
+        Its `graph`, its `labels` and its `splits`.
+
+    Examples
+    --------
+    >>> ssnc.load_dataset("karate").graph
+    Graph(34 nodes, 78 undirected edges, 0 features)
+    """
     folder, name = Path(root or os.environ.get("SSNC_DATA") or "~/.cache/spectral_ssnc").expanduser(), name.lower()
     packed = {path.stem.lower(): path for path in folder.glob("graphs/*.npz")}
     check_choice("name", name, sorted(DATASETS.keys() | packed.keys()))

@@ -16,9 +16,25 @@ from ..estimators.base import draw_seed
 from ..estimators.labels import drop_unknown
 from ..graphs.inputs import from_tensor
 
-# %% ../../nbs/500_splits.ipynb #e2cfd627
+# %% ../../nbs/500_splits.ipynb #ced3384d
 class Split(NamedTuple):
-    """Positions of nodes."""
+    """One division of a graph's labelled nodes, by position.
+
+    Parameters
+    ----------
+    train : array of int
+        The nodes whose labels a model is fitted to.
+    validation : array of int
+        Those on which its settings are chosen.
+    test : array of int
+        Those on which it is scored.
+
+    Examples
+    --------
+    >>> split = ssnc.evaluation.Split(train=np.array([0, 3]), validation=np.array([1]), test=np.array([2, 4]))
+    >>> split.given.tolist()
+    [0, 1, 3]
+    """
 
     train: np.ndarray
     validation: np.ndarray
@@ -26,26 +42,80 @@ class Split(NamedTuple):
 
     @property
     def given(self) -> np.ndarray:
-        """The nodes whose labels a method may see."""
+        """The positions of the nodes whose labels a method may see: training and validation together."""
         return np.union1d(self.train, self.validation)
 
 
 class Splits(list[Split]):
-    """A list of splits of one graph, and a scikit-learn cross-validator over the whole of that graph."""
+    """A list of splits of one graph, and a scikit-learn cross-validator over the whole of that graph.
+
+    Parameters
+    ----------
+    splits : iterable of Split
+        The members of the list.
+    n_nodes : int
+        The size of the graph to which their positions refer.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from sklearn.model_selection import cross_val_score
+    >>> labels = np.repeat([0, 1], [80, 20])
+    >>> splits = ssnc.evaluation.Splits(ssnc.stratified_splits(labels)[:2], n_nodes=100)
+    >>> cross_val_score(DummyClassifier(), np.zeros((100, 1)), labels, cv=splits).tolist()
+    [0.8, 0.8]
+    """
 
     def __init__(self, splits: Any, n_nodes: int) -> None:
         super().__init__(splits)
         self.n_nodes = n_nodes
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The given nodes and the test nodes of each split, as scikit-learn asks for them.
+
+        Parameters
+        ----------
+        X : Graph
+            The whole graph. Only its length is read.
+        y, groups : optional
+            Ignored.
+
+        Returns
+        -------
+        iterator of pairs of arrays
+            The positions of the training and validation nodes together, and those of the test nodes.
+
+        Examples
+        --------
+        >>> splits = ssnc.stratified_splits(np.repeat([0, 1], 5), n_splits=2)
+        >>> [(len(given), len(test)) for given, test in splits.split(ssnc.Graph(np.eye(10)))]
+        [(8, 2), (8, 2)]
+        """
         if len(X) != self.n_nodes:
             raise ValueError(f"These splits are of {self.n_nodes} nodes, but X has {len(X)}. Pass the whole graph.")
         return ((split.given, split.test) for split in self)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of splits, as scikit-learn asks for it.
+
+        Parameters
+        ----------
+        X, y, groups : optional
+            Ignored.
+
+        Returns
+        -------
+        int
+            The length of the list.
+
+        Examples
+        --------
+        >>> ssnc.stratified_splits(np.repeat([0, 1], 5), n_splits=3).get_n_splits()
+        3
+        """
         return len(self)
 
-# %% ../../nbs/500_splits.ipynb #ce00a360
+# %% ../../nbs/500_splits.ipynb #58f9bd5a
 def _draw(labels: Any, n_splits: int, random_state: Any, cut: Callable[..., Split]) -> Splits:
     known = drop_unknown(pd.Series(from_tensor(labels)).reset_index(drop=True))
     members = [group.index.to_numpy() for _, group in known.groupby(known)]
@@ -55,7 +125,32 @@ def _draw(labels: Any, n_splits: int, random_state: Any, cut: Callable[..., Spli
 
 
 def balanced_splits(labels: Any, n_splits: int = 10, random_state: Any = 0) -> Splits:
-    """GPR-GNN's splits of the labelled nodes: equally many training nodes from each class."""
+    """GPR-GNN's random splits, with equally many training nodes from each class.
+
+    Each class gives an equal part of 60 % of the labelled nodes, or all that it has. Another 20 % of them are drawn
+    from the rest for validation. A small class may thus be missing from the test set: see `audit_split`.
+
+    Parameters
+    ----------
+    labels : array or Series
+        One for each node, in the graph's order. Unlabelled nodes are in no part of a split.
+    n_splits : int
+        How many splits to draw.
+    random_state : int
+        The seed of the draws.
+
+    Returns
+    -------
+    Splits
+        A list of `Split`, which also serves as scikit-learn's `cv`.
+
+    Examples
+    --------
+    >>> labels = np.repeat([0, 1], [80, 20])
+    >>> split = ssnc.balanced_splits(labels)[0]
+    >>> np.bincount(labels[split.train]).tolist(), np.bincount(labels[split.test], minlength=2).tolist()
+    ([30, 20], [30, 0])
+    """
 
     def cut(classes: list[np.ndarray], rng: np.random.Generator) -> Split:
         n_labelled = sum(map(len, classes))
@@ -67,7 +162,29 @@ def balanced_splits(labels: Any, n_splits: int = 10, random_state: Any = 0) -> S
 
 
 def stratified_splits(labels: Any, n_splits: int = 10, random_state: Any = 0) -> Splits:
-    """60, 20 and 20 % of each class."""
+    """Random splits with 60 % of each class for training, 20 % for validation and 20 % for the test.
+
+    Parameters
+    ----------
+    labels : array or Series
+        One for each node, in the graph's order. Unlabelled nodes are in no part of a split.
+    n_splits : int
+        How many splits to draw.
+    random_state : int
+        The seed of the draws.
+
+    Returns
+    -------
+    Splits
+        A list of `Split`, which also serves as scikit-learn's `cv`.
+
+    Examples
+    --------
+    >>> labels = np.repeat([0, 1], [80, 20])
+    >>> split = ssnc.stratified_splits(labels)[0]
+    >>> np.bincount(labels[split.train]).tolist(), np.bincount(labels[split.test]).tolist()
+    ([48, 12], [16, 4])
+    """
 
     def cut(classes: list[np.ndarray], rng: np.random.Generator) -> Split:
         parts = [np.split(nodes, [round(0.6 * len(nodes)), round(0.8 * len(nodes))]) for nodes in classes]

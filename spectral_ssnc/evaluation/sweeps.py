@@ -102,6 +102,16 @@ def sweep(
     -------
     DataFrame
         In the order of the grid. The column `seconds` adds up to the time of all runs.
+
+    Examples
+    --------
+    >>> def area(width, height):
+    ...     return {"area": width * height}
+    >>> table = ssnc.sweep(area, {"width": [1, 2], "height": [10]}, n_jobs=1, progress=False)
+    >>> table.drop(columns="seconds")
+       width  height  area
+    0      1      10    10
+    1      2      10    20
     """
     name = getattr(getattr(run, "func", run), "__name__", type(run).__name__)
     bound = [getattr(run, "args", ()), getattr(run, "keywords", {})] if store else []  # of a functools.partial

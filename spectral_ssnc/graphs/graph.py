@@ -48,17 +48,19 @@ class Nodes:
 
     @property
     def shape(self) -> tuple[int]:
+        """The number of nodes, as a tuple of one, for scikit-learn."""
         return (len(self),)
 
     @property
     def ids(self) -> pd.Index:
+        """The id of each of these nodes, in their order."""
         if self.node_type is None:
             return self.graph.ids[self.positions]
         return self.graph.node_types[self.node_type].ids[self.positions - self.graph.start_of(self.node_type)]
 
     @property
     def loc(self) -> "_ById":
-        """Select by id: `graph.loc[["a", "b"]]`."""
+        """Selects by id, as in `graph.loc[["a", "b"]]`. An id that no node has raises `KeyError`."""
         return _ById(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -80,7 +82,31 @@ class Nodes:
 
 # %% ../../nbs/015_graph.ipynb #10af34f9
 class Selection(Nodes):
-    """Some nodes of a graph. It holds their positions and a reference to the whole graph."""
+    """Some nodes of a graph, which estimators take in place of `X`.
+
+    It holds their positions and a reference to the whole graph, so a model still sees every link and feature. Make
+    one with `graph[positions]`, `graph[mask]`, `graph.loc[ids]` or `graph.of_type(name)`, and cut it in the same ways.
+
+    Parameters
+    ----------
+    graph : Graph
+        The whole graph.
+    positions : array of int
+        The places of the selected nodes in it, from 0.
+    ancestors : tuple of arrays
+        The positions of the selections that this one was cut from, the nearest first.
+    node_type : str, optional
+        The type that all these nodes have, if they are to go by that type's own ids.
+
+    Examples
+    --------
+    >>> graph = ssnc.Graph.from_edges([("a", "b"), ("b", "c")])
+    >>> some = graph.loc[["c", "a"]]
+    >>> some
+    Selection(2 of 3 nodes)
+    >>> some.positions.tolist(), some[:1].ids.tolist(), some.graph is graph
+    ([2, 0], ['c'], True)
+    """
 
     def __init__(
         self,
@@ -157,6 +183,8 @@ ONLY_RELATION = "link"
 class Graph(Nodes):
     """Links, features and ids of a set of nodes. Immutable, and without labels.
 
+    Square brackets select nodes by position or mask, and `loc` by id. Both give a `Selection`.
+
     Parameters
     ----------
     adjacency : sparse matrix, array or tensor of shape (n, n)
@@ -165,9 +193,18 @@ class Graph(Nodes):
         A table (pandas, polars, Arrow or DuckDB) that carries ids, in its index or in a column, is matched to `ids`.
         Anything else is taken by position.
     ids : sequence of n distinct values, optional
-        By default the positions 0 to n − 1.
+        The names of the nodes. By default the positions 0 to n − 1.
     directed : bool, optional
         By default, whether `adjacency` is asymmetric. `False` symmetrises it, by the larger of the two weights.
+
+    Examples
+    --------
+    >>> links = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
+    >>> graph = ssnc.Graph(links, features=np.array([[31.0], [45.0], [27.0]]), ids=["a", "b", "c"])
+    >>> graph
+    Graph(3 nodes, 2 undirected edges, 1 features)
+    >>> graph[1:].ids.tolist()
+    ['b', 'c']
     """
 
     def __init__(
@@ -199,6 +236,18 @@ class Graph(Nodes):
             the edges' own columns.
         directed : bool, optional
             As in `Graph`, for links within one type.
+
+        Returns
+        -------
+        Graph
+            With several types, its ids are pairs of a type and an id. Select one type with `of_type`.
+
+        Examples
+        --------
+        >>> users = pd.DataFrame({"id": [1, 2], "age": [31, 45]})
+        >>> ratings = pd.DataFrame({"source": [1, 1, 2], "target": [7, 8, 8], "stars": [5, 1, 4]})
+        >>> ssnc.Graph.from_tables({"user": users, "film": None}, {"rates": ("user", "film", ratings)})
+        Graph(nodes: 2 user, 2 film; edges: 3 rates)
         """
         return cls.from_relations(*typed_parts(nodes, edges, directed), directed=directed)
 
@@ -206,7 +255,30 @@ class Graph(Nodes):
     def from_relations(
         cls, node_types: Mapping[str, NodeType], relations: Mapping[str, Relation], directed: bool | None = None
     ) -> Self:
-        """From `node_types` and `relations` that are checked and numbered, as another graph has them."""
+        """From types and relations that are already checked and numbered, as another graph has them.
+
+        Parameters
+        ----------
+        node_types : dict
+            The ids and features of each type, as in another graph's `node_types`.
+        relations : dict
+            The edges of each relation, as in that graph's `relations`.
+        directed : bool, optional
+            As in `Graph`.
+
+        Returns
+        -------
+        Graph
+            With just those types and relations.
+
+        Examples
+        --------
+        >>> pairs = pd.DataFrame({"source": [1, 2], "target": [7, 8]})
+        >>> edges = {"rates": ("user", "film", pairs), "buys": ("user", "film", pairs[:1])}
+        >>> graph = ssnc.Graph.from_tables({"user": None, "film": None}, edges)
+        >>> ssnc.Graph.from_relations(graph.node_types, {"buys": graph.relations["buys"]})
+        Graph(nodes: 2 user, 2 film; edges: 1 buys)
+        """
         graph = cls(all_links(node_types, relations), directed=directed)
         graph._node_types = dict(node_types)
         graph._relations = dict(relations)
@@ -215,7 +287,29 @@ class Graph(Nodes):
         return graph
 
     def with_edge_rows(self, rows: EdgeRows | None, directed: bool | None = None) -> Self:
-        """This graph of one type, with the `rows` of the table that its links came from."""
+        """This graph of one type, with the rows of the table that its links came from.
+
+        The readers use it to attach the edges' own columns. To give such columns yourself, use `from_edges`.
+
+        Parameters
+        ----------
+        rows : EdgeRows or None
+            The ends, weights and columns of the edges, as in `spectral_ssnc.graphs.edge_tables`.
+        directed : bool, optional
+            `False` says that the two ends of a row mean the same.
+
+        Returns
+        -------
+        Graph
+            A copy whose one relation has those rows, or this graph if there are none.
+
+        Examples
+        --------
+        >>> from spectral_ssnc.graphs.edge_tables import EdgeRows
+        >>> rows = EdgeRows(np.array([[0], [1]]), np.ones(1), pd.DataFrame({"calls": [3]}), False)
+        >>> ssnc.Graph.from_edges([(0, 1)]).with_edge_rows(rows).relations["link"].columns.calls.tolist()
+        [3]
+        """
         if rows is None:
             return self
         graph = copy.copy(self)
@@ -238,12 +332,39 @@ class Graph(Nodes):
         directed: bool | None = None,
         one_type: bool = False,
     ) -> Self:
-        """From a table (pandas, polars, Arrow or DuckDB) or an (m, 2) array of `edges`.
+        """From a list of edges, and perhaps a table of nodes.
 
-        `features` is a table with the node ids in its index or in a column, or a matrix whose row i is node i.
-        The columns `source`, `target`, `weight` and `id` are found as in a file, or given by name or position from 1.
-        The edges' other columns are features too. `directed` is as in `Graph`. Ends that look like two types of node,
-        as `user_id` and `movie_id` do, are refused unless `one_type` is set: see `from_tables`.
+        A column is given by its name, in any letter case, or by its position from 1.
+
+        Parameters
+        ----------
+        edges : table (pandas, polars, Arrow or DuckDB), or array of shape (m, 2)
+            One row for each edge. Repeated edges add up. Columns other than the two ends are the edges' features.
+        features : table or matrix, optional
+            A table with the node ids in its index or in a column, or a matrix whose row i is node i.
+        source, target : column, optional
+            Where an edge starts and ends. By default they are found by their names, or else by their values.
+        weight : column, optional
+            The edges' weights. By default it is found by its name; without one, each edge counts 1.
+        id : column, optional
+            The column of `features` that holds the ids, if it cannot be found.
+        directed : bool, optional
+            As in `Graph`: by default the edges are taken as written, and `False` makes each go both ways.
+        one_type : bool
+            Ends that look like two types of node, as `user_id` and `movie_id` do, are refused unless this is set.
+            For two types, see `from_tables`.
+
+        Returns
+        -------
+        Graph
+            With a node for each id in either table.
+
+        Examples
+        --------
+        >>> edges = pd.DataFrame({"source": ["a", "b"], "target": ["b", "c"]})
+        >>> nodes = pd.DataFrame({"id": ["a", "b", "c"], "age": [31, 45, 27]})
+        >>> ssnc.Graph.from_edges(edges, nodes, directed=False)
+        Graph(3 nodes, 2 undirected edges, 1 features)
         """
         parts, rows = edge_parts(edges, features, source, target, weight, id, one_type)
         return cls(*parts, directed).with_edge_rows(rows, directed)
@@ -252,21 +373,81 @@ class Graph(Nodes):
     def from_networkx(
         cls, network: Any, features: str | Sequence[str] | None = None, *, weight: str | None = "weight"
     ) -> Self:
-        """From a NetworkX `network`. `features` names the node attributes to use, and `weight` the edges' one."""
+        """From a NetworkX graph.
+
+        Parameters
+        ----------
+        network : networkx.Graph
+            Directed or not.
+        features : str or list of str, optional
+            The node attributes to use as features. By default none, so that a label cannot slip in among them.
+        weight : str or None
+            The edge attribute that holds the weight. With None, each edge counts 1.
+
+        Returns
+        -------
+        Graph
+            Its ids are the network's nodes.
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> ssnc.Graph.from_networkx(nx.karate_club_graph())
+        Graph(34 nodes, 78 undirected edges, 0 features)
+        """
         return cls(*networkx_parts(network, features, weight))
 
     @classmethod
     def from_igraph(
         cls, network: Any, features: str | Sequence[str] | None = None, *, weight: str | None = "weight"
     ) -> Self:
-        """From an igraph `network`, with `features` and `weight` as in `from_networkx`. Vertex names become ids."""
+        """From an igraph graph.
+
+        Parameters
+        ----------
+        network : igraph.Graph
+            Directed or not.
+        features : str or list of str, optional
+            The vertex attributes to use as features. By default none.
+        weight : str or None
+            The edge attribute that holds the weight. With None, each edge counts 1.
+
+        Returns
+        -------
+        Graph
+            Its ids are the vertices' names, if they have any.
+
+        Examples
+        --------
+        >>> import igraph
+        >>> ssnc.Graph.from_igraph(igraph.Graph.Ring(5))
+        Graph(5 nodes, 5 undirected edges, 0 features)
+        """
         return cls(*igraph_parts(network, features, weight))
 
     @classmethod
     def from_pyg(cls, data: Any, *, directed: bool | None = None) -> Self:
-        """From PyTorch Geometric's `data`: its `edge_index` and `edge_weight`, or `adj_t`, and its `x`.
+        """From PyTorch Geometric's data.
 
-        A `HeteroData` gives a graph of several types. `edge_attr` are the edges' columns. `directed` is as in `Graph`.
+        Parameters
+        ----------
+        data : Data or HeteroData
+            The links are its `edge_index` and `edge_weight`, or its `adj_t`. `x` are the features, and `edge_attr` the
+            edges' columns. `y` is not read.
+        directed : bool, optional
+            As in `Graph`.
+
+        Returns
+        -------
+        Graph
+            Of several types, for a `HeteroData`.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from torch_geometric.data import Data
+        >>> ssnc.Graph.from_pyg(Data(x=torch.eye(3), edge_index=torch.tensor([[0, 1], [1, 2]])))
+        Graph(3 nodes, 2 directed edges, 3 features)
         """
         if hasattr(data, "edge_types"):
             return cls.from_tables(*hetero_tables(data), directed)
@@ -279,16 +460,17 @@ class Graph(Nodes):
 
     @property
     def adjacency(self) -> sparse.csr_array:
-        """The weights of the links, from row to column."""
+        """The weights of all links, from row to column, as a read-only sparse array."""
         return _read_only(self._adjacency)
 
     @property
     def features(self) -> Features:
-        """One row per node, or None."""
+        """The features as they were given, with one row per node, or None. For several types, see `node_types`."""
         return _read_only(self._features)
 
     @property
     def ids(self) -> pd.Index:
+        """The id of each node: its position if none was given, and with several types a pair of type and id."""
         if self._ids is None and self._node_types is not None:
             pairs = [(name, id) for name, node_type in self._node_types.items() for id in node_type.ids]
             self._ids = pd.Index(pairs, tupleize_cols=False)
@@ -329,19 +511,56 @@ class Graph(Nodes):
         return has_columns or len(relations) > 1 or len(self._node_types or ()) > 1
 
     def start_of(self, node_type: str) -> int:
-        """The position of the first node of `node_type`."""
+        """Where the nodes of one type begin. The types follow each other in the order of `node_types`.
+
+        Parameters
+        ----------
+        node_type : str
+            The name of the type.
+
+        Returns
+        -------
+        int
+            The position of its first node.
+
+        Examples
+        --------
+        >>> pairs = pd.DataFrame({"source": [1, 2], "target": [7, 8]})
+        >>> graph = ssnc.Graph.from_tables({"user": None, "film": None}, {"rates": ("user", "film", pairs)})
+        >>> graph.start_of("film")
+        2
+        """
         starts = type_starts(self.node_types)
         if node_type not in starts:
             raise ValueError(f"The graph has no type {node_type!r}. Its types are {list(starts)}.")
         return starts[node_type]
 
     def of_type(self, node_type: str) -> Selection:
-        """The nodes of one `node_type`, with their table's own ids."""
+        """The nodes of one type.
+
+        Parameters
+        ----------
+        node_type : str
+            The name of the type.
+
+        Returns
+        -------
+        Selection
+            Its ids are those of the type's own table. A model that is fitted on it predicts only that type.
+
+        Examples
+        --------
+        >>> pairs = pd.DataFrame({"source": [1, 2], "target": [7, 8]})
+        >>> graph = ssnc.Graph.from_tables({"user": None, "film": None}, {"rates": ("user", "film", pairs)})
+        >>> graph.of_type("film").ids.tolist()
+        [7, 8]
+        """
         start = self.start_of(node_type)
         return Selection(self, start + np.arange(len(self.node_types[node_type].ids)), node_type=node_type)
 
     @property
     def directed(self) -> bool:
+        """Whether the links have a direction."""
         return self._directed
 
     @property
@@ -352,10 +571,12 @@ class Graph(Nodes):
 
     @property
     def graph(self) -> "Graph":  # type: ignore[override]
+        """The graph itself, so that it can stand wherever a `Selection` can."""
         return self
 
     @property
     def positions(self) -> np.ndarray:  # type: ignore[override]
+        """The places of all nodes, 0 to n − 1."""
         return np.arange(len(self))
 
     def __len__(self) -> int:

@@ -39,13 +39,37 @@ def oriented(graph: Graph, direction: str) -> sparse.csr_array:
         return links
     return graph.cached(direction, lambda: links.T.tocsr() if direction == "in" else links.maximum(links.T))
 
-# %% ../../nbs/021_matrices.ipynb #ddcee7d7
+# %% ../../nbs/021_matrices.ipynb #6f7eac11
 def _inverse(degrees: np.ndarray, power: float) -> np.ndarray:
     return np.power(degrees, -power, out=np.zeros_like(degrees), where=degrees > 0)
 
 
 def graph_matrix(graph: Graph, matrix: str, direction: str = "out") -> sparse.csr_array:
-    """One of `MATRICES`, in double precision."""
+    """The adjacency matrix of a graph, its Laplacian, or a normalised form of either.
+
+    Parameters
+    ----------
+    graph : Graph
+        Its links give A, and the sums of A's rows give the diagonal matrix D.
+    matrix : {"adjacency", "laplacian", "normalized_adjacency", "normalized_laplacian", "two_sided"}
+        In that order: A; D − A; Â, which is D^−½ A D^−½, or D⁻¹A for directed links; I − Â; and A divided by the roots
+        of both the out-degrees and the in-degrees.
+    direction : {"out", "in", "both"}
+        Whether directed links are read as written, reversed, or symmetrised by the larger weight.
+
+    Returns
+    -------
+    sparse array of shape (nodes, nodes)
+        In double precision. No self loops are added.
+
+    Examples
+    --------
+    >>> path = ssnc.Graph.from_edges([(0, 1), (1, 2)], directed=False)
+    >>> ssnc.graph_matrix(path, "laplacian").toarray()
+    array([[ 1., -1.,  0.],
+           [-1.,  2., -1.],
+           [ 0., -1.,  1.]])
+    """
     check_choice("matrix", matrix, MATRICES)
     links = oriented(graph, direction).astype(np.float64)
     if matrix == "adjacency":

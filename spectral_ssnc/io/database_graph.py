@@ -357,7 +357,7 @@ def read_database_tables(
         spare=spare,
     )
 
-# %% ../../nbs/417_read_database.ipynb #7058e20c
+# %% ../../nbs/417_read_database.ipynb #b3619828
 def _in_own_type(labels: pd.Series, kind: pa.DataType) -> pd.Series:
     """`labels` as the `kind` that their column has. With a negative one they stay text, since -1 would mean none."""
     if pa.types.is_boolean(kind):
@@ -368,7 +368,9 @@ def _in_own_type(labels: pd.Series, kind: pa.DataType) -> pd.Series:
 
 
 def read_database(source: File, label: str, **options: Any) -> tuple[Graph, pd.Series]:
-    """The graph of a database, and the labels of one table as a Series by id, with gaps for the unlabelled.
+    """Read the tables of a database as a graph, with the known labels of one of them.
+
+    Rows become nodes, and foreign keys become links. A table that joins two others, as ratings do, is a relation.
 
     Parameters
     ----------
@@ -376,11 +378,47 @@ def read_database(source: File, label: str, **options: Any) -> tuple[Graph, pd.S
         A SQLite file, a SQLAlchemy URL such as `postgresql://user:password@host/shop`, or a folder of CSV or Parquet
         tables. It is only read.
     label : str
-        The column of known labels, as `table.column`. The index of the Series is named after that table.
+        The column of known labels, as `table.column`.
     **options
-        `ignore` names columns, as `table.column`, or whole tables. `categorical` names columns whose numbers are
-        codes. `keys` adds foreign keys, as in `{"orders.buyer": "customers"}`, and `id` names the labelled table's own.
-        `unlabelled`, `exact_labels`, `separator`, `encoding` and `decimal` are as in `Options`.
+        Any of the following, by keyword.
+    ignore : list of str
+        Columns, as `table.column`, or whole tables, to leave out.
+    categorical : list of str
+        Columns, as `table.column`, whose numbers are codes.
+    keys : dict
+        Foreign keys that the database does not declare, as in `{"orders.buyer": "customers"}`.
+    id : str
+        The column that identifies the rows of the labelled table, if it cannot be found.
+    unlabelled : list of str
+        Values that mean no label, besides an empty cell.
+    exact_labels : bool
+        Take every label as it is written, as in `read_graph`.
+    separator, encoding, decimal : str
+        How a folder's text tables are written, as in `read_graph`.
+
+    Returns
+    -------
+    graph : Graph
+        With a type of node for each table that is no relation.
+    labels : Series
+        By id, with gaps for the unlabelled. Its index is named after the labelled table.
+
+    Examples
+    --------
+    >>> import sqlite3
+    >>> shop = sqlite3.connect("shop.db")
+    >>> _ = shop.executescript('''
+    ...     create table customers (id integer primary key, churned text);
+    ...     create table orders (id integer primary key, buyer integer references customers, total real);
+    ...     insert into customers values (1, 'yes'), (2, null), (3, 'no'), (4, 'no');
+    ...     insert into orders values (1, 1, 9.5), (2, 2, 20.0), (3, 3, 7.5), (4, 3, 12.0);
+    ... ''')
+    >>> shop.close()
+    >>> graph, labels = ssnc.read_database("shop.db", label="customers.churned")
+    >>> list(graph.node_types)
+    ['customers', 'orders']
+    >>> labels.dropna().to_dict()
+    {1: 'yes', 3: 'no', 4: 'no'}
     """
     reading = read_database_tables(source, label=label, **options)
     return reading.graph, _in_own_type(reading.labels, reading.spare[str(reading.labels.name)].type)

@@ -30,12 +30,26 @@ def load_contents(file: File, device: Device = None) -> Contents:
 
 
 def load(file: File, device: Device = None) -> GraphClassifier:
-    """The model that `save` wrote, in this release or an earlier one.
+    """Open a model that `save` wrote, in this release or an earlier one.
 
     Parameters
     ----------
-    file : str or Path
+    file : path
+        The model file.
     device : str, optional
-        Where it is to run, whichever device it was fitted on.
+        Where it is to run, whichever device it was fitted on. By default a GPU, if there is one and the job is large.
+
+    Returns
+    -------
+    classifier
+        Fitted, and of the class that was saved. It predicts on the same graph or on a later one.
+
+    Examples
+    --------
+    >>> graph = ssnc.Graph.from_edges([("a", "b"), ("c", "d")], directed=False)
+    >>> model = ssnc.NodeClassifier().fit(graph, {"a": "red", "c": "blue"})
+    >>> model.save("teams.ssnc")
+    >>> ssnc.load("teams.ssnc").predict(graph.loc[["b", "d"]]).tolist()
+    ['red', 'blue']
     """
     return load_contents(file, device).model

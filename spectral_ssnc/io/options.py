@@ -15,44 +15,7 @@ from .safety import File
 # %% ../../nbs/397_options.ipynb #ce84cec6
 @dataclass
 class Options:
-    """The keyword arguments of `read_graph`. A column is a name, in any letter case, or a position from 1.
-
-    Parameters
-    ----------
-    label : column
-        The known labels, in the node table or in the file of `labels`.
-    labels : path
-        A file of ids and known labels.
-    source, target, weight, id : column
-        By default they are found by their names or, but for the weight, by their values.
-    unweighted : bool
-        Each edge counts 1, and a column that is called weight is a column like any other.
-    features : list of columns
-        The node columns that are features. By default all that have no other role.
-    ignore : list of columns
-        Columns of the nodes, or by name of the edges, that are no features.
-    categorical : list of columns
-        Columns that stay text, though they look like numbers, dates or vectors.
-    unlabelled : list of str
-        Values that mean no label, besides an empty cell.
-    exact_labels : bool
-        Take every label as it is written: `a;b` beside `a`, `A` beside `a`, and `NA` or `-1` wherever they are.
-    header : bool
-        Whether the first row of each text table names its columns.
-    separator : str
-        One character, or "tab" or "space".
-    encoding : str
-        Needed only beyond UTF-8, UTF-16 and Windows-1252.
-    decimal : str
-        "." or ",".
-    edge_sheet, node_sheet : str
-        The sheets of a workbook.
-    two_types, one_type : bool
-        Whether the two ends are different types of node, each with its own ids, as users and films are. One of these
-        is needed only if they look so, and share ids.
-    keys : dict
-        For `read_database`: further foreign keys, as in `{"orders.buyer": "customers"}`.
-    """
+    """The keyword arguments of `read_graph` and `read_database`, which describe them, checked and in one value."""
 
     label: Column = None
     labels: File | None = None

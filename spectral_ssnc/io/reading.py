@@ -253,7 +253,10 @@ def read_tables(
 
 
 def read_graph(edges: File, nodes: File | None = None, **options: Any) -> tuple[Graph, pd.Series]:
-    """A graph, and its labels as a Series by id with NaN for the unlabelled.
+    """Read a graph and its known labels from files.
+
+    Most files need no option but `label` or `labels`. Where they leave a question open, the error names the option
+    that settles it. Options are given by keyword. A column is a name, in any letter case, or a position from 1.
 
     Parameters
     ----------
@@ -262,14 +265,68 @@ def read_graph(edges: File, nodes: File | None = None, **options: Any) -> tuple[
     nodes : path, optional
         A table of ids, labels and features.
     **options
-        See `Options`.
+        Any of the following.
+    label : column
+        The known labels, in the node table or in the file of `labels`.
+    labels : path
+        A file of ids and known labels. If it has only those two columns, `label` is not needed.
+    source, target : column
+        Where an edge starts and ends. By default they are found by their names, or else by their values.
+    weight : column
+        The edges' weights. By default it is found by its name; without one, each edge counts 1.
+    unweighted : bool
+        Each edge counts 1, and a column that is called weight is a column like any other.
+    id : column
+        The nodes' ids. By default it is found by its name, or else by holding the ends of the edges.
+    features : list of columns
+        The node columns that are features. By default all that have no other role.
+    ignore : list of columns
+        Columns of the nodes, or by name of the edges, that are no features.
+    categorical : list of columns
+        Columns that stay text, though they look like numbers, dates or vectors.
+    unlabelled : list of str
+        Values that mean no label, besides an empty cell.
+    exact_labels : bool
+        Take every label as it is written: `a;b` beside `a`, `A` beside `a`, and `NA` or `-1` wherever they are.
+    header : bool
+        Whether the first row of each text table names its columns. By default that is judged from its values.
+    separator : str
+        What divides the cells of a text table: one character, or "tab" or "space". By default it is found.
+    encoding : str
+        The encoding of the text files. Needed only beyond UTF-8, UTF-16 and Windows-1252.
+    decimal : {".", ","}
+        The decimal mark. By default it is found.
+    edge_sheet, node_sheet : str
+        The sheets of a workbook that hold the edges and the nodes.
+    two_types : bool
+        The two ends are different types of node, each with its own ids, as users and films are.
+    one_type : bool
+        Equal ids are the same node. This or `two_types` is needed only if the ends look like two types, and share ids.
+
+    Returns
+    -------
+    graph : Graph
+        With a node for each id in any of the files. The ids are text.
+    labels : Series
+        By id, with NaN for the unlabelled.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"source": list("abc"), "target": list("bcd")}).to_csv("edges.csv", index=False)
+    >>> nodes = pd.DataFrame({"id": list("abcd"), "age": [31, 45, 27, 52], "team": ["red", None, "blue", "blue"]})
+    >>> nodes.to_csv("nodes.csv", index=False)
+    >>> graph, labels = ssnc.read_graph("edges.csv", "nodes.csv", label="team")
+    >>> graph
+    Graph(4 nodes, 3 directed edges, 1 features)
+    >>> labels.to_dict()
+    {'a': 'red', 'b': nan, 'c': 'blue', 'd': 'blue'}
     """
     reading = read_tables(edges, nodes, **options)
     return reading.graph, reading.labels
 
 
 def read_label_file(file: File, graph: Graph, **options: Any) -> pd.Series:
-    """The known labels, by id, in a `file` of their own about the nodes of `graph`. `options` are as in `Options`."""
+    """The known labels, by id, in a `file` of their own about the nodes of `graph`. For `options`, see `read_graph`."""
     given = Options(**options)
     if str(given.label).isdecimal():  # a position in another file
         given.label = None

@@ -33,16 +33,34 @@ from .values import NUMBER
 
 # %% ../../nbs/407_writing.ipynb #55b53652
 def prediction_table(model: GraphClassifier, graph: Graph, labels: PerNode | None = None) -> pd.DataFrame:
-    """One row per node: its id, label and confidence, whether the label was given, and each class's probability.
+    """A model's answer for every node, as the table that `ssnc classify` writes.
 
     Parameters
     ----------
     model : fitted classifier
-        Nodes that it was given a label for get its `held_out_proba_`, if it has that.
+        Nodes that it was given a label for get its `held_out_proba_`, or NaN if it has none.
     graph : Graph
-        Of several types, only the model's own has rows.
+        The graph that it was fitted on, or a later one. Of several types, only the model's own has rows.
     labels : dict, Series or array, optional
         Labels that were added or corrected since the fit.
+
+    Returns
+    -------
+    DataFrame
+        One row per node, with its `id`; its `label`, predicted or given; the probability of that, `confidence`;
+        whether it was `given`; and `p_CLASS` for each class. For a given label, the probabilities are those of a model
+        that did not see it, so a low confidence marks a label worth checking.
+
+    Examples
+    --------
+    >>> graph = ssnc.Graph.from_edges([("a", "b"), ("c", "d")], directed=False)
+    >>> model = ssnc.NodeClassifier().fit(graph, {"a": "red", "c": "blue"})
+    >>> ssnc.prediction_table(model, graph)[["id", "label", "given"]]
+      id label  given
+    0  a   red   True
+    1  c  blue   True
+    2  b   red  False
+    3  d  blue  False
     """
     graph = model.graph_in(graph)
     known = model.labels_in(graph)
@@ -114,7 +132,32 @@ def _write_text(table: pd.DataFrame, stream: Any, separator: str) -> int:
 
 
 def write_table(table: pd.DataFrame, output: File | None = None, format: str | None = None) -> int:
-    """Write `table` to `output`, gzipped if it ends in .gz, or to standard output. Counts the guarded cells."""
+    """Write a table to a file, or to standard output.
+
+    In CSV and TSV, a cell that a spreadsheet would run as a formula gets a leading apostrophe, which `read_graph`
+    removes, and fractions have about seven digits.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Such as `prediction_table` returns. Its index is not written.
+    output : path, optional
+        The file, which is gzipped if its name ends in .gz. By default, standard output.
+    format : {"csv", "tsv", "parquet", "jsonl"}, optional
+        By default the one that the file's name implies, or else CSV.
+
+    Returns
+    -------
+    int
+        How many cells got an apostrophe.
+
+    Examples
+    --------
+    >>> ssnc.write_table(pd.DataFrame({"id": ["a", "=1+1"], "label": ["red", "blue"]}), "predictions.csv")
+    1
+    >>> pd.read_csv("predictions.csv").id.tolist()
+    ['a', "'=1+1"]
+    """
     format, guarded = choose_format(output, format), 0
     with ExitStack() as stack:
         stream: Any = sys.stdout.buffer if output is None else stack.enter_context(replacing(output))
