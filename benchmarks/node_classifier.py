@@ -19,6 +19,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from synthetic import PUBLISHED, named, percent, planted, task
 
 import spectral_ssnc as ssnc
+from spectral_ssnc.auto.weighting import why_not_random
 from spectral_ssnc.graphs.matrices import oriented
 
 
@@ -195,8 +196,10 @@ def biased() -> Rows:
             100 * np.mean(model.classes_[model.held_out_proba_.argmax(axis=1)] == y[given]),
             percent(proba, y, np.setdiff1d(nodes, given)),
         )
+        low, high = 100 * np.array(model.accuracy_interval_ or (np.nan, np.nan))
+        reason = why_not_random(model.estimate_withheld_, model.weighting_)
         rows.append(
-            {"labelled": how, "held-out accuracy": naive, "truth": truth, "withheld because": model.estimate_withheld_}
+            {"labelled": how, "held-out accuracy": naive, "truth": truth, "from": low, "to": high, "found": reason}
         )
     return rows
 

@@ -1,12 +1,16 @@
-"""What a model says of itself when a class is rare, or was labelled out of proportion."""
+"""What a model says of itself when a class is rare, or the labels are no random sample."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
+from scipy.special import expit
 from sklearn.metrics import average_precision_score, precision_score
 from typer.testing import CliRunner
 
 import spectral_ssnc as ssnc
+from spectral_ssnc.auto.grading import accuracy_interval, held_out_hits
+from spectral_ssnc.auto.weighting import Weighting, judge_positions, weighted_mean
 from spectral_ssnc.cli import app
 from spectral_ssnc.report.assessment import summary
 
@@ -95,8 +99,92 @@ def test_equal_classes_that_were_labelled_equally_are_left_alone():
         graph, y = ssnc.sample_contextual(model, 0.8 * np.eye(5), random_state=seed)
         known = of_each_class(y, 20)
         fitted = ssnc.NodeClassifier().fit(graph[known], y[known])
-        repaired += fitted.offset_.any() or fitted.estimate_withheld_ is not None
+        repaired += fitted.offset_.any() or fitted.estimate_withheld_ is not None or fitted.weighting_ is not None
     assert repaired <= 1
+
+
+def test_a_random_sample_is_not_weighted(weak):
+    _, y, model = weak
+    accuracy = np.mean(model.classes_[model.held_out_proba_.argmax(axis=1)] == y[:3000])
+    assert model.weighting_ is None and model.estimated_accuracy_ == accuracy
+    assert model.accuracy_interval_ == accuracy_interval(accuracy, 3000)
+
+
+@pytest.fixture(scope="module")
+def clear_cases_first():
+    """Nodes are likelier to be labelled the further their feature lies from the boundary."""
+    model = ssnc.JSBM.planted(6000, degree=5, edge_noise=1)
+    graph, y = ssnc.sample_contextual(model, [[-0.7, 0], [0.7, 0]], random_state=0)
+    is_known = np.random.default_rng(1).random(6000) < expit(1.5 * np.abs(graph.features[:, 0]) - 3.5)
+    return graph, y, is_known, ssnc.NodeClassifier().fit(graph[is_known], y[is_known])
+
+
+def test_easy_labels_are_weighted(clear_cases_first):
+    graph, y, is_known, model = clear_cases_first
+    truth = model.score(graph[~is_known], y[~is_known])
+    hits = held_out_hits(model.held_out_proba_, model.labels_.to_numpy())
+    assert accuracy_interval(hits.mean(), len(hits))[0] > truth
+    assert model.accuracy_interval_[0] < truth < model.accuracy_interval_[1]
+    assert model.estimated_accuracy_ == pytest.approx(truth, abs=0.04)
+    assert model.estimated_accuracy_ == pytest.approx(model.weighting_.weights @ hits)
+    assert model.estimate_withheld_ is None
+
+
+def test_weighted_labels_promise_nothing_about_a_class(clear_cases_first):
+    graph, _, _, model = clear_cases_first
+    assert model.class_report().precision.isna().all() and ssnc.assess(model, graph).by_class.precision.isna().all()
+    with pytest.raises(ValueError, match=r"easier or harder than the rest\. Fit on a random sample"):
+        model.predict_sets(graph)
+
+
+def test_a_saved_model_says_for_what_it_was_corrected(clear_cases_first, tmp_path):
+    graph, _, _, model = clear_cases_first
+    model.save(tmp_path / "model.ssnc")
+    found = ssnc.assess(ssnc.load(tmp_path / "model.ssnc"), graph)
+    assert (found.accuracy, found.interval) == (model.estimated_accuracy_, model.accuracy_interval_)
+    lines = summary(found)
+    assert lines["Expect"].startswith(f"{model.estimated_accuracy_:.1%} right")
+    assert "corrected by weighting, because the labelled nodes are easier" in lines["Expect"]
+    assert "held-out labels" in lines["Compare"]
+
+
+@pytest.mark.parametrize("estimator", ["NodeClassifier", "KernelClassifier"])
+def test_hubs_alone_get_no_estimate_but_a_remedy(clear_cases_first, estimator):
+    graph, y, _, _ = clear_cases_first
+    hubs = graph.adjacency.sum(axis=1).argsort()[-200:]
+    found = ssnc.assess(getattr(ssnc, estimator)().fit(graph[hubs], y[hubs]), graph)
+    assert found.weighting is None and "other degrees" in found.withheld
+    assert "no estimate" in summary(found)["Expect"] and "ssnc evaluate --test" in summary(found)["Expect"]
+
+
+def unlinked(n_nodes):
+    return ssnc.Graph(sparse.csr_array((n_nodes, n_nodes)))
+
+
+@pytest.mark.parametrize("n_nodes", [5000, 130_000])
+def test_weights_of_any_target_bear_gaps_constants_and_many_labels(n_nodes):
+    rng = np.random.default_rng(0)
+    trait = rng.normal(size=n_nodes)
+    is_labelled = rng.random(n_nodes) < expit(0.7 * trait)
+    positions = rng.permutation(np.flatnonzero(is_labelled))
+    signals = np.column_stack([trait, np.full(n_nodes, 7.0), trait > 1])
+    signals[positions[:3]] = np.nan
+    withheld, weighting = judge_positions(unlinked(n_nodes), positions, signals)
+    assert withheld is None and np.isnan(signals[positions[0]]).all()
+    assert weighted_mean(trait[positions], weighting).value == pytest.approx(trait[~is_labelled].mean(), abs=0.03)
+
+
+def test_too_few_labels_and_all_labels():
+    signals = np.arange(50.0)
+    assert "fewer than ten" in judge_positions(unlinked(50), np.arange(9), signals).withheld
+    assert judge_positions(unlinked(50), np.arange(50), signals) == (None, None)
+
+
+@pytest.mark.parametrize("hit", [0, 1])
+def test_equal_hits_leave_an_interval_within_bounds(hit):
+    weights = np.random.default_rng(0).dirichlet(np.ones(100))
+    value, (low, high) = weighted_mean(np.full(100, hit), Weighting("", weights))
+    assert value == hit and 0 <= low < high <= 1 and 0.05 < high - low < 0.2
 
 
 @pytest.mark.data

@@ -63,7 +63,11 @@ def test_no_promise_from_labels_that_are_no_random_sample(contextual, how):
         "duplicates": np.r_[:150, 3000:3150],
     }[how]
     model, rest = ssnc.NodeClassifier().fit(graph[known], y[known]), np.setdiff1d(np.arange(len(y)), known)
-    assert model.estimated_accuracy_ is None and model.estimate_withheld_
+    if model.weighting_:
+        low, high = model.accuracy_interval_
+        assert low < model.score(graph[rest], y[rest]) < high
+    else:
+        assert model.estimated_accuracy_ is None and model.estimate_withheld_
     with pytest.raises(ValueError, match="No coverage can be promised"):
         model.predict_sets(graph)
     if how == "equal classes":

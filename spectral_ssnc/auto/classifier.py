@@ -20,13 +20,14 @@ from .data import FoldData, data_for_fit, data_for_prediction
 from .doubts import doubtful_labels
 from .ensemble import Ensemble, check_views, fit_ensemble, predict_ensemble
 from .footprint import fit_bytes
-from .grading import accuracy_interval, class_report, held_out_accuracy, is_graded
+from .grading import class_report, held_out_hits, is_graded
 from .layout import Layout
 from .meaning import TextModel, free_text_columns, meaning_views, require_free_text
 from .sampling import judge_sample
 from .sets import class_thresholds
 from .sources import held_out_by_source, source_names, source_table
 from .views import FEATURES, View
+from .weighting import Weighting, estimate_accuracy, why_not_random
 from ..estimators.base import GraphClassifier, RandomState, draw_seed
 from ..estimators.jobs import Job
 from ..estimators.labels import Labels
@@ -77,7 +78,9 @@ class NodeClassifier(GraphClassifier):
     estimated_accuracy_, accuracy_interval_ : float, and a pair of them; or None
         The accuracy to expect on the unlabelled nodes, with a 95 % interval.
     estimate_withheld_ : str or None
-        Why there is no estimate.
+        Why there is no estimate, and what to do.
+    weighting_ : Weighting or None
+        If the estimate was corrected for labels that are no random sample: the `reason`, and the `weights` of `labels_`.
     """
 
     layout_: Layout
@@ -88,6 +91,7 @@ class NodeClassifier(GraphClassifier):
     estimated_accuracy_: float | None
     accuracy_interval_: tuple[float, float] | None
     estimate_withheld_: str | None
+    weighting_: Weighting | None
 
     _keeps_labels = True
     _reads_tables = True
@@ -129,16 +133,15 @@ class NodeClassifier(GraphClassifier):
         self.logits_ = logits.final.cpu().numpy()[data.nodes.places]
         held_out_logits = data.in_order_of(labels, logits.out_of_fold)
 
-        verdict = judge_sample(graph, labels, softmax(held_out_logits, axis=1), softmax(self.logits_, axis=1))
+        held_out = softmax(held_out_logits, axis=1)
+        proba = softmax(self.logits_, axis=1)
+        verdict = judge_sample(graph, labels, held_out, proba)
         weights = _class_weights(self.class_weight, labels.classes, verdict.ratio * shares)
         self.offset_ = np.log(verdict.ratio * weights)
         self.held_out_proba_ = softmax(held_out_logits + self.offset_, axis=1)
-        self.estimate_withheld_ = verdict.withheld
-        self.estimated_accuracy_ = None
-        self.accuracy_interval_ = None
-        if not verdict.withheld:
-            self.estimated_accuracy_ = held_out_accuracy(self.held_out_proba_, labels.codes)
-            self.accuracy_interval_ = accuracy_interval(self.estimated_accuracy_, len(labels.codes))
+        hits = held_out_hits(self.held_out_proba_, labels.codes)
+        estimate = estimate_accuracy(graph, labels, held_out, proba, verdict, hits)
+        self.estimated_accuracy_, self.accuracy_interval_, self.estimate_withheld_, self.weighting_ = estimate
 
     def _predict_proba(self, graph: Graph, labels: Labels) -> np.ndarray:
         is_as_fitted = self.is_fitted_on(graph) and np.array_equal(labels.codes, self._codes())
@@ -190,7 +193,8 @@ class NodeClassifier(GraphClassifier):
         All but the recall depend on the classes' true shares, and are NaN unless the labels can speak for those.
         """
         codes = self._codes()
-        return class_report(self.held_out_proba_, codes, self.classes_, is_random_sample=not self.estimate_withheld_)
+        is_random_sample = not why_not_random(self.estimate_withheld_, self.weighting_)
+        return class_report(self.held_out_proba_, codes, self.classes_, is_random_sample)
 
     def doubtful_labels(self) -> pd.DataFrame:
         """The given labels against which the evidence speaks, the most doubtful first."""
@@ -216,8 +220,9 @@ class NodeClassifier(GraphClassifier):
             The share of each class's nodes whose set holds it. A class needs coverage / (1 − coverage) labels.
         """
         codes = self._codes()
-        if self.estimate_withheld_:
-            raise ValueError(f"No coverage can be promised, because {self.estimate_withheld_}. Label a random sample.")
+        reason = why_not_random(self.estimate_withheld_, self.weighting_)
+        if reason:
+            raise ValueError(f"No coverage can be promised, because {reason}. Fit on a random sample of the nodes.")
         graded = is_graded(self.held_out_proba_)
         thresholds = class_thresholds(self.held_out_proba_[graded], codes[graded], coverage)
         proba = self.predict_proba(X, labels)

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['WIDENING', 'Z_95', 'DOMINANT_SHARE', 'FEWEST_TO_RANK', 'RANKING_LEVEL', 'SHARE_TOLERANCE', 'is_graded',
-           'held_out_accuracy', 'accuracy_interval', 'Ranking', 'ranking', 'rare_class', 'beats_guessing',
-           'class_report']
+           'held_out_hits', 'held_out_accuracy', 'accuracy_interval', 'Ranking', 'ranking', 'rare_class',
+           'beats_guessing', 'class_report']
 
 # %% ../../nbs/340_grading.ipynb #202d8a90
 from typing import NamedTuple
@@ -25,11 +25,16 @@ def is_graded(held_out: np.ndarray) -> np.ndarray:
     return ~np.isnan(held_out[:, 0])
 
 
+def held_out_hits(held_out: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """For each label, whether its held-out prediction is right."""
+    return (held_out.argmax(axis=1) == codes) & is_graded(held_out)
+
+
 def held_out_accuracy(held_out: np.ndarray, codes: np.ndarray) -> float:
-    return float(np.mean((held_out.argmax(axis=1) == codes) & is_graded(held_out)))
+    return float(np.mean(held_out_hits(held_out, codes)))
 
 
-def accuracy_interval(accuracy: float, n_labels: int) -> tuple[float, float]:
+def accuracy_interval(accuracy: float, n_labels: float) -> tuple[float, float]:
     """A 95 % interval for the accuracy on the unlabelled nodes."""
     spread = (WIDENING * Z_95) ** 2 / n_labels
     centre = (accuracy + spread / 2) / (1 + spread)

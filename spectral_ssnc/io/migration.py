@@ -171,7 +171,7 @@ def _node_classifier(old: Fields) -> Fields:
     weights, bias = plan["second"]
     stack = _record("Stack", weights=weights[:, [plan["views"].index(name) for name in sources + used]], bias=bias)
     ensemble = _record("Ensemble", first=first, label_views=tuple(label_views[name] for name in used), stack=stack)
-    return old | {"views": None, "text_model": None, "layout_": layout, "ensemble_": ensemble}
+    return old | {"views": None, "text_model": None, "layout_": layout, "ensemble_": ensemble, "weighting_": None}
 
 # %% ../../nbs/408_migration.ipynb #0cb32678
 def _feature_prior(old: Fields) -> Fields:

@@ -20,10 +20,10 @@ from ..auto.doubts import doubtful_labels
 from ..auto.ensemble import check_views
 from spectral_ssnc.auto.grading import (
     Ranking,
-    accuracy_interval,
     beats_guessing,
     class_report,
     held_out_accuracy,
+    held_out_hits,
     is_graded,
     ranking,
     rare_class,
@@ -31,6 +31,7 @@ from spectral_ssnc.auto.grading import (
 from ..auto.sampling import FEWEST_HELD_OUT, judge_sample
 from ..auto.sources import held_out_by_source, source_names, source_table
 from ..auto.views import FEATURES, View
+from ..auto.weighting import Mean, Weighting, weighted_mean, why_not_random, with_remedy
 from ..estimators.base import GraphClassifier
 from ..estimators.cross_fitting import cross_fit
 from ..estimators.features import unused_message
@@ -58,7 +59,9 @@ class Assessment:
     held_out : array
         Of the labelled nodes, each without its label; NaN where there is none.
     withheld : str or None
-        Why the held-out accuracy is no estimate for the other nodes.
+        Why the held-out accuracy is no estimate for the other nodes, and what to do.
+    weighting : Weighting or None
+        How `accuracy` and `interval` are corrected, if the labels are no random sample.
     """
 
     model: GraphClassifier
@@ -67,14 +70,19 @@ class Assessment:
     proba: np.ndarray
     held_out: np.ndarray
     withheld: str | None
+    weighting: Weighting | None = None
+
+    @property
+    def _hit_rate(self) -> Mean:
+        return weighted_mean(held_out_hits(self.held_out, self.labels.codes), self.weighting)
 
     @property
     def accuracy(self) -> float:
-        return held_out_accuracy(self.held_out, self.labels.codes)
+        return self._hit_rate.value
 
     @property
     def interval(self) -> tuple[float, float]:
-        return accuracy_interval(self.accuracy, len(self.held_out))
+        return self._hit_rate.interval
 
     @property
     def majority_rate(self) -> float:
@@ -100,7 +108,8 @@ class Assessment:
 
     @property
     def by_class(self) -> pd.DataFrame:
-        return class_report(self.held_out, self.labels.codes, self.labels.classes, is_random_sample=not self.withheld)
+        is_random_sample = not why_not_random(self.withheld, self.weighting)
+        return class_report(self.held_out, self.labels.codes, self.labels.classes, is_random_sample)
 
     @property
     def doubtful(self) -> pd.DataFrame:
@@ -176,9 +185,8 @@ def assess(model: GraphClassifier, graph: Graph) -> Assessment:
         model = copy(model)
         model.held_out_proba_ = held_out
     if isinstance(model, NodeClassifier):
-        withheld = model.estimate_withheld_
-    else:
-        withheld = judge_sample(graph, labels, held_out, proba).withheld
+        return Assessment(model, graph, labels, proba, held_out, model.estimate_withheld_, model.weighting_)
+    withheld = with_remedy(judge_sample(graph, labels, held_out, proba).withheld)
     return Assessment(model, graph, labels, proba, held_out, withheld)
 
 
@@ -198,9 +206,12 @@ def summary(found: Assessment) -> dict[str, str]:
         lines = {"Expect": f"no estimate of accuracy, because {found.withheld}"}
     else:
         lines = {"Expect": "{:.1%} right (95 % interval: {:.1%} to {:.1%})".format(found.accuracy, *found.interval)}
+    if found.weighting:
+        lines["Expect"] += f", corrected by weighting, because {found.weighting.reason}"
     if found.is_graded.any():
+        unweighted = held_out_accuracy(found.held_out, found.labels.codes)
         figures = {
-            "held-out labels": found.accuracy if found.withheld else None,
+            "held-out labels": unweighted if found.withheld or found.weighting else None,
             "guessing the largest class": found.majority_rate,
             "features only": found.features_only,
         }
