@@ -4,11 +4,12 @@ Needs the benchmark graphs: see `load_dataset`. If SSNC_FITS names a folder, fit
 """
 
 import sys
+import time
 from typing import Any
 
 import biased_splits
 import numpy as np
-from common import Rows, run, timed
+from common import Rows, run
 from scipy import sparse
 from scipy.special import softmax
 
@@ -31,7 +32,7 @@ def outcome(split: biased_splits.Split) -> dict[str, Any]:
     labels, held_out, proba, truth = biased_splits.fit(split)
     verdict = judge_sample(graph, labels, held_out, proba)
     hits = held_out_hits(held_out * verdict.ratio, labels.codes)
-    estimate = estimate_accuracy(graph, labels, held_out, proba, verdict, hits)
+    estimate = estimate_accuracy(labels, held_out, proba, verdict, hits)
     low, high = estimate.interval or (np.nan, np.nan)
     plain = weighted_mean(hits)
     answer = "unweighted"
@@ -73,14 +74,17 @@ def _seconds(graph: ssnc.Graph, n_classes: int, share: float, bias: float) -> di
     labels = Labels(positions, codes, np.arange(n_classes))
     held_out = proba[positions]
     hits = held_out_hits(held_out, codes)
-    verdict, finding = timed(lambda: judge_sample(graph, labels, held_out, proba))
-    estimate, weighting = timed(lambda: estimate_accuracy(graph, labels, held_out, proba, verdict, hits))
+    start = time.process_time()
+    verdict = judge_sample(graph, labels, held_out, proba)
+    judged = time.process_time()
+    estimate = estimate_accuracy(labels, held_out, proba, verdict, hits)
+    estimated = time.process_time()
     return {
         "classes": n_classes,
         "labels": len(positions),
         "weighted": estimate.weighting is not None,
-        "seconds to find a difference": finding,
-        "seconds to estimate": weighting,
+        "seconds to find a difference": judged - start,
+        "seconds to estimate": estimated - judged,
     }
 
 

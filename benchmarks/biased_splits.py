@@ -123,7 +123,7 @@ TRAITS: dict[str, Callable[[str, np.random.Generator], np.ndarray]] = {
 
 
 def draw(split: Split) -> np.ndarray:
-    """The labelled nodes: drawn without replacement, with odds that grow exponentially with the trait's normal score."""
+    """The labelled nodes: drawn without replacement, with log odds that are linear in the trait's normal score."""
     y = load(split.graph)[1]
     rng = np.random.default_rng(crc32(repr(tuple(split)).encode()))
     keys = rng.gumbel(size=len(y))

@@ -80,7 +80,7 @@ class NodeClassifier(GraphClassifier):
     estimate_withheld_ : str or None
         Why there is no estimate, and what to do.
     weighting_ : Weighting or None
-        If the estimate was corrected for labels that are no random sample: the `reason`, and the `weights` of `labels_`.
+        If the estimate was corrected for biased labels: the `reason`, and the `weights` of `labels_`.
     """
 
     layout_: Layout
@@ -140,7 +140,7 @@ class NodeClassifier(GraphClassifier):
         self.offset_ = np.log(verdict.ratio * weights)
         self.held_out_proba_ = softmax(held_out_logits + self.offset_, axis=1)
         hits = held_out_hits(self.held_out_proba_, labels.codes)
-        estimate = estimate_accuracy(graph, labels, held_out, proba, verdict, hits)
+        estimate = estimate_accuracy(labels, held_out, proba, verdict, hits)
         self.estimated_accuracy_, self.accuracy_interval_, self.estimate_withheld_, self.weighting_ = estimate
 
     def _predict_proba(self, graph: Graph, labels: Labels) -> np.ndarray:

@@ -115,7 +115,7 @@ TOO_FEW = "fewer than ten labels could be held out"
 class Verdict(NamedTuple):
     withheld: str | None  # why the held-out accuracy is no estimate for the other nodes
     ratio: np.ndarray  # by which to multiply each class's probability
-    is_biased: bool = False  # whether the reason is a difference from the other nodes, and not a lack of labels
+    traits: np.ndarray | None = None  # `graph_traits`, unless there were too few labels to compare, or no others
 
 
 def judge_sample(graph: Graph, labels: Labels, held_out: np.ndarray, proba: np.ndarray) -> Verdict:
@@ -133,8 +133,9 @@ def judge_sample(graph: Graph, labels: Labels, held_out: np.ndarray, proba: np.n
     is_labelled = labels.per_node(len(graph)) >= 0
     confidence = proba.max(axis=1)
     confidence[labels.positions] = held_out.max(axis=1)
-    difference = find_difference(graph_traits(graph, is_labelled), confidence[:, None], is_labelled)
+    traits = graph_traits(graph, is_labelled)
+    difference = find_difference(traits, confidence[:, None], is_labelled)
     ratio = None if difference and np.ptp(labels.counts) else prior_shift(labels, held_out, proba)
     if ratio is None:
-        return Verdict(difference, no_repair, is_biased=difference is not None)
-    return Verdict(difference or "the classes were not labelled in their true proportions", ratio, is_biased=True)
+        return Verdict(difference, no_repair, traits)
+    return Verdict(difference or "the classes were not labelled in their true proportions", ratio, traits)

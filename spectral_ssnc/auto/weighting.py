@@ -252,12 +252,14 @@ class Estimate(NamedTuple):
 
 
 def _judge_accuracy(
-    graph: Graph, labels: Labels, held_out: np.ndarray, proba: np.ndarray, verdict: Verdict, hits: np.ndarray
+    labels: Labels, held_out: np.ndarray, proba: np.ndarray, verdict: Verdict, hits: np.ndarray
 ) -> Judgement:
-    reason = str(verdict.withheld)
-    compared = _compared(len(graph), labels.positions)
+    reason = verdict.withheld
+    if reason is None or verdict.traits is None:
+        return Judgement(with_remedy(reason), None)
+    compared = _compared(len(proba), labels.positions)
     unlabelled = proba[compared.rest].astype(float)
-    traits = graph_traits(graph, _mask(len(graph), labels.positions))[compared.rows]
+    traits = verdict.traits[compared.rows]
     signals = _class_signals(np.concatenate([held_out[compared.used], unlabelled]))
     judgement = _weigh(compared, traits, signals, reason, start=verdict.ratio[labels.codes[compared.used]])
     if judgement.withheld:
@@ -273,16 +275,14 @@ def _judge_accuracy(
 
 # %% ../../nbs/344_weighting.ipynb #a3c37f16
 def estimate_accuracy(
-    graph: Graph, labels: Labels, held_out: np.ndarray, proba: np.ndarray, verdict: Verdict, hits: np.ndarray
+    labels: Labels, held_out: np.ndarray, proba: np.ndarray, verdict: Verdict, hits: np.ndarray
 ) -> Estimate:
     """The accuracy to expect on the unlabelled nodes.
 
     `verdict` is that of `judge_sample` on the arguments before it. `hits` are those of the held-out predictions as
     they are finally made, after the repair of the shares and any class weights.
     """
-    judgement = Judgement(with_remedy(verdict.withheld), None)
-    if verdict.is_biased:
-        judgement = _judge_accuracy(graph, labels, held_out, proba, verdict, hits)
+    judgement = _judge_accuracy(labels, held_out, proba, verdict, hits)
     if judgement.withheld:
         return Estimate(None, None, judgement.withheld, None)
     mean = weighted_mean(hits, judgement.weighting)
