@@ -63,7 +63,7 @@ def test_no_promise_from_labels_that_are_no_random_sample(contextual, how):
         "duplicates": np.r_[:150, 3000:3150],
     }[how]
     model, rest = ssnc.NodeClassifier().fit(graph[known], y[known]), np.setdiff1d(np.arange(len(y)), known)
-    if model.weighting_:
+    if how == "equal classes":
         low, high = model.accuracy_interval_
         assert low < model.score(graph[rest], y[rest]) < high
     else:
