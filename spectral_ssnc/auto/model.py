@@ -17,9 +17,9 @@ from .ensemble import Ensemble, check_views, fit_ensemble, predict_ensemble
 from .footprint import fit_bytes
 from .layout import Layout
 from .meaning import TextModel, free_text_columns, meaning_views, require_free_text
-from .sampling import judge_positions
 from .sources import held_out_by_source, source_names
 from .views import View
+from .weighting import Weighting, judge_positions
 from ..estimators.base import GraphEstimator, draw_seed
 from ..estimators.jobs import Job
 from ..estimators.known import Known
@@ -34,7 +34,7 @@ class AutoModel(GraphEstimator, is_base=True):
     ensemble_: Ensemble
     logits_: np.ndarray | None  # of the fitted graph
     estimate_withheld_: str | None
-    label_weights_: np.ndarray | None  # with which the labels speak for the other nodes, if they need any
+    weighting_: Weighting | None  # with which the labels speak for the other nodes, if they need any
 
     _reads_tables = True
 
@@ -89,19 +89,11 @@ class AutoModel(GraphEstimator, is_base=True):
         self.logits_ = self._node_logits(data, logits)
         return self.logits_, data.in_order_of(labels, logits.out_of_fold)
 
-    def _judge(self, graph: Graph, labels: Known, signals: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-        """Decide whether `labels` can speak for the other nodes, by a few `signals` of all and the same `held_out`.
-
-        Returns each label's weight.
-        """
+    def _judge(self, graph: Graph, labels: Known, signals: np.ndarray, held_out: np.ndarray) -> None:
+        """Decide whether `labels` can speak for the other nodes, by a few `signals` of all and the same `held_out`."""
         signals = signals.copy()
         signals[labels.positions] = held_out
-        self.estimate_withheld_, self.label_weights_ = judge_positions(graph, labels.positions, signals)
-        return np.ones(len(labels)) if self.label_weights_ is None else self.label_weights_
-
-    def _require_estimate(self) -> None:
-        if self.estimate_withheld_:
-            raise ValueError(f"No coverage can be promised, because {self.estimate_withheld_}. Label a random sample.")
+        self.estimate_withheld_, self.weighting_ = judge_positions(graph, labels.positions, signals)
 
     def _data(self, graph: Graph, labels: Known) -> FoldData:
         labels = self._for_ensemble(graph, labels)

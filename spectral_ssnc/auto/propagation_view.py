@@ -130,7 +130,7 @@ class BeliefPropagation(LabelView):
             return True
         structure, engine = _prepared(data)
         labels = _labels(data)
-        is_hidden = data.folds.held_out[:, ::3].any(axis=1)
+        is_hidden = np.asarray(data.folds.held_out[:, ::3].any(axis=1))
         prior = self._priors(structure, data, opinion)[-1]
         marginals = _trial_marginals(engine, labels.take(~is_hidden), prior)
         hidden = labels.take(is_hidden)
