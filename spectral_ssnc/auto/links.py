@@ -67,6 +67,7 @@ class Links:
             normalised = sparse.diags_array(scale / usual_weight) @ oriented(graph, "both") @ sparse.diags_array(scale)
             self._through = through.product(scale, device)
         self._symmetric = SparseMatrix(normalised, symmetric=True).to(device)
+        self.nnz = normalised.nnz + (0 if through is None else 2 * through.factor.nnz)  # entries that a step reads
         self.degrees = torch.tensor(np.stack(degrees, axis=1), dtype=torch.float32, device=device)
         self._root_degrees = self.degrees[:, 0].sqrt()
         self._total_weights = self.step(self._root_degrees[:, None]).clamp(min=LEAST_WEIGHT)

@@ -101,8 +101,18 @@ def usual_scale(scores: Tensor) -> float:
     return USUAL_SPREAD / (float(scores.square().mean().sqrt()) + LEAST_SPREAD)
 
 
-def cross_fit_stack(scores: Sequence[Tensor], priors: Sequence[WeightPrior], data: FoldData) -> Stack:
-    """A stack for each model of `data`, from each view's out-of-fold scores."""
+def cross_fit_stack(
+    scores: Sequence[Tensor],
+    priors: Sequence[WeightPrior],
+    data: FoldData,
+    last_only: bool = False,
+    guess: Tensor | None = None,
+) -> Stack:
+    """A stack for each model of `data`, or for its `last_only`, from each view's out-of-fold scores.
+
+    The bias is drawn towards `guess`, by default the target's.
+    """
     labels = data.is_held_out[: MOST_STACKED // data.target.n_outputs].nonzero()[:, 0]
     scores = [view_scores[labels] for view_scores in scores]
-    return fit_stack(scores, data.target.take(labels), data.train[labels], priors, data.target.guess)
+    train = data.train[labels, -1:] if last_only else data.train[labels]
+    return fit_stack(scores, data.target.take(labels), train, priors, data.target.guess if guess is None else guess)

@@ -59,8 +59,9 @@ class View:
     source: ClassVar[str]
     prior: WeightPrior = field(kw_only=True, repr=False)
 
-    def __init_subclass__(cls) -> None:
-        storable(cls)
+    def __init_subclass__(cls, is_base: bool = False) -> None:
+        if not is_base:
+            storable(cls)
 
 # %% ../../nbs/305_views.ipynb #ce4580a4
 NODE_PRIOR_STD = 1.7  # the scores of one good view deserve a weight of about 5; three such deviations
@@ -147,6 +148,7 @@ class LabelView(View):
     """
 
     source: ClassVar[str] = LABELS
+    is_posterior: ClassVar[bool] = False  # whether its scores weigh all the evidence, if its own model holds
     prior: WeightPrior = field(default=WeightPrior(0.0, 1.0), kw_only=True, repr=False)
 
     def applies(self, data: FoldData) -> bool:

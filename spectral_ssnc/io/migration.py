@@ -237,6 +237,7 @@ def _from_format_1(contents: Contents) -> Contents:
 # %% ../../nbs/408_migration.ipynb #25995716
 _ADDED_IN_3: dict[tuple[str, ...], Fields] = {
     ("ensemble_",): {"weighting_": None},
+    ("jsbm", "link_counts", "max_sweeps"): {"rounds": ()},
     ("prior", "width", "steps", "iterations"): {"rate": 1.0, "n_skipped": 0},
 }
 
