@@ -33,6 +33,7 @@ def output_and_gradients(network, labels, prior):
         {"field": True, "degree_corrected": True},
         {"field": True, "directed": True},
         {"features": False},
+        {"field": True, "symmetric": False},
     ],
     ids=str,
 )
@@ -44,6 +45,9 @@ def test_fast_forms_have_the_gradients_of_plain_autograd(form, options):
         )
     prior = torch.rand(1500, 3, generator=torch.Generator().manual_seed(0)).softmax(dim=1)
     fast, plain = (ssnc.BPGCN(graph, 3, depth=4, edge_noise=0.4, **options) for _ in range(2))
+    for network in (fast, plain):
+        with torch.no_grad():
+            network.link_rates[0, 1] *= 2  # so that a misplaced transpose shows
     if form == "recomputed":
         engine = TensorEngine(fast.unrolled.structure, torch.device("cpu"))
         engine.recompute = True
@@ -68,6 +72,16 @@ def test_affinities_stay_positive_and_symmetric():
         network.link_rates.normal_()
     assert (network.affinity >= 0).all() and torch.equal(network.affinity, network.affinity.T)
     assert network().isfinite().all()
+
+
+def test_a_free_affinity_is_heard_alike_at_both_ends_of_an_edge():
+    network = ssnc.BPGCN(ssnc.Graph.from_edges([(0, 1)]), 2, depth=1, symmetric=False)
+    with torch.no_grad():
+        network.link_rates.copy_(torch.tensor([[1.0, 3.0], [1.0, 1.0]]))
+    for sender in (0, 1):
+        labels = torch.full((2,), -1)
+        labels[sender] = 0
+        assert torch.allclose(network(labels)[1 - sender].exp(), torch.tensor([0.25, 0.75]))
 
 
 def test_protocol_keeps_the_best_epoch_and_reads_no_other_label():

@@ -71,10 +71,12 @@ class Engine(ABC):
         """Of every variable, after the last sweep."""
 
     @abstractmethod
-    def unroll(self, log_prior: Tensor, first: Tensor, factors: Tensor, rates: Tensor | None, depth: int) -> Tensor:
+    def unroll(
+        self, log_prior: Tensor, first: Tensor, factors: Tensor, back: Tensor, rates: Tensor | None, depth: int
+    ) -> Tensor:
         """The nodes' marginals after `depth` undamped, simultaneous sweeps, as a differentiable function.
 
-        Every variable first sends its row of `first`. Without `rates` there is no field.
+        Every variable first sends its row of `first`. `back` is as in `sweep`. Without `rates` there is no field.
         """
 
 # %% ../../nbs/106_engine.ipynb #98597f00
@@ -146,15 +148,18 @@ class TensorEngine(Engine):
     def marginals(self) -> np.ndarray:
         return self.beliefs.cpu().numpy().copy()
 
-    def unroll(self, log_prior: Tensor, first: Tensor, factors: Tensor, rates: Tensor | None, depth: int) -> Tensor:
+    def unroll(
+        self, log_prior: Tensor, first: Tensor, factors: Tensor, back: Tensor, rates: Tensor | None, depth: int
+    ) -> Tensor:
         marginals = first
         messages = [first[pair] for pair in self.ends]
         for _ in range(depth):
             with_field = log_prior if rates is None else log_prior - self._field(marginals, rates)
+            inputs = messages, with_field, self.ends, factors, back
             if self.recompute:
-                messages, log_beliefs = checkpoint(sweep, messages, with_field, self.ends, factors, use_reentrant=False)
+                messages, log_beliefs = checkpoint(sweep, *inputs, use_reentrant=False)
             else:
-                messages, log_beliefs = sweep(messages, with_field, self.ends, factors)
+                messages, log_beliefs = sweep(*inputs)
             marginals = log_beliefs.softmax(dim=1)
         return marginals[: self.structure.sizes[0]]
 
@@ -177,10 +182,9 @@ def _factor_table(factors: np.ndarray) -> np.ndarray:
     return _pad_rows(np.stack([factors.transpose(0, 2, 1), factors], axis=1), 1)
 
 
-def _pairs_by_group(tally: Tally, n_groups: int, q: int) -> np.ndarray:
-    """The tally's pairs, added over shares and over both ends, and indexed like the factors."""
-    pairs = tally.pairs.sum(axis=0)[: 2 * n_groups, :, :q]
-    return pairs[::2].transpose(0, 2, 1) + pairs[1::2]
+def _pairs_by_end(tally: Tally, n_groups: int, q: int) -> np.ndarray:
+    """The tally's pairs, added over shares. Shape (groups, 2, sender's state, receiver's state)."""
+    return tally.pairs.sum(axis=0)[: 2 * n_groups, :, :q].reshape(n_groups, 2, q, q)
 
 # %% ../../nbs/106_engine.ipynb #6aba4dc4
 class _Arrangement:
@@ -249,12 +253,14 @@ class _Layer(torch.autograd.Function):
         log_prior: Tensor,  # of which `evidence` is the softmax; it is here to receive its gradient
         messages: Tensor,
         field: Tensor,
-        factors: Tensor,
+        factors: Tensor,  # (groups, 2, states, states): what each end of a link hears through
     ) -> tuple[Tensor, Tensor, Tensor]:
         q = field.shape[1]
         ctx.arrangement = arrangement
-        ctx.scales = factors.numpy().max(axis=(1, 2), keepdims=True)
-        ctx.table = _factor_table(factors.numpy() / ctx.scales)
+        ctx.scales = factors.numpy().max(axis=(1, 2, 3), keepdims=True)
+        scaled = factors.numpy() / ctx.scales
+        ctx.table = _pad_rows(scaled, 1)
+        ctx.transposes = _pad_rows(scaled.swapaxes(2, 3), 1)
         replies = torch.from_numpy(np.empty_like(messages.numpy()))  # NumPy asks for huge pages, which fill faster
         marginals = torch.from_numpy(np.zeros(evidence.shape, np.float32))
         state = State(
@@ -288,11 +294,12 @@ class _Layer(torch.autograd.Function):
         )
         tally = arrangement.new_tally(q, dtype=np.float32)
         scratch = np.empty_like(tally.heard)
-        inputs = arrangement.layout, messages, marginals, arrangement.all_weights, ctx.table, gradients, tally
+        tables = ctx.table, ctx.transposes
+        inputs = arrangement.layout, messages, marginals, arrangement.all_weights, *tables, gradients, tally
         sizes = Size(q), Size(padded(q))
         in_threads(lambda share: run_backward(*inputs, scratch[share], share, *sizes), arrangement.n_shares)
         of_field = tally.shift.sum(axis=0)[:4, :q]
-        of_factors = _pairs_by_group(tally, len(ctx.scales), q) / ctx.scales
+        of_factors = _pairs_by_end(tally, len(ctx.scales), q) / ctx.scales
         return None, None, *map(torch.from_numpy, (gradients.beliefs, gradients.messages, of_field, of_factors))
 
 # %% ../../nbs/106_engine.ipynb #c902798c
@@ -363,7 +370,8 @@ class CompiledEngine(Engine):
         if planted:
             counts = _planted_counts(factors, tally, arrangement.n_links)
         else:
-            counts = factors * _pairs_by_group(tally, n_groups, q) / 2
+            pairs = _pairs_by_end(tally, n_groups, q)
+            counts = factors * (pairs[:, 0].transpose(0, 2, 1) + pairs[:, 1]) / 2
         log_z = tally.figures[:, 1].sum() + arrangement.n_links @ np.log(scales)
         return Sweep(tally.figures[:, 0].max(), log_z, counts, self.state.totals[:, :q].copy())
 
@@ -372,7 +380,9 @@ class CompiledEngine(Engine):
         result[self._in_place.order] = self.state.marginals
         return result[:, : self.state.messages.shape[1]]
 
-    def unroll(self, log_prior: Tensor, first: Tensor, factors: Tensor, rates: Tensor | None, depth: int) -> Tensor:
+    def unroll(
+        self, log_prior: Tensor, first: Tensor, factors: Tensor, back: Tensor, rates: Tensor | None, depth: int
+    ) -> Tensor:
         arrangement = self._simultaneous
         q = first.shape[1]
         order = torch.from_numpy(arrangement.order).long()
@@ -381,7 +391,8 @@ class CompiledEngine(Engine):
         marginals = first.index_select(0, order)
         messages = marginals.index_select(0, torch.from_numpy(arrangement.senders))
         totals = torch.from_numpy(arrangement.all_weights).T @ marginals
+        by_end = torch.stack([back, factors], dim=1)
         for _ in range(depth):
             field = torch.zeros_like(totals) if rates is None else unit_fields(totals, rates)
-            messages, totals, marginals = _Layer.apply(arrangement, evidence, log_prior, messages, field, factors)
+            messages, totals, marginals = _Layer.apply(arrangement, evidence, log_prior, messages, field, by_end)
         return marginals.index_select(0, torch.from_numpy(arrangement.node_places))[:, :q]

@@ -26,10 +26,14 @@ def _stack_variables(nodes: Tensor, features: Tensor, padding: float) -> Tensor:
 
 
 class Unrolled:
-    """Sweeps on one factor graph, as a differentiable function."""
+    """Sweeps on one factor graph, as a differentiable function.
 
-    def __init__(self, structure: FactorGraph) -> None:
+    With `same_both_ways`, both ends of an edge hear ψC. Otherwise one hears ψC and the other ψCᵀ.
+    """
+
+    def __init__(self, structure: FactorGraph, same_both_ways: bool = False) -> None:
         self.structure = structure
+        self.same_both_ways = same_both_ways
         self.engines: dict[tuple[torch.device, torch.dtype], Engine] = {}
 
     def engine(self, device: torch.device, dtype: torch.dtype) -> Engine:
@@ -48,9 +52,12 @@ class Unrolled:
         """
         n_classes, n_groups = feature_affinity.shape
         factors, rates = couplings(self.structure, affinity, feature_affinity)
+        back = factors.mT
+        if self.same_both_ways:
+            back = torch.cat([factors[:1], back[1:]])  # the edges are the first group
         even = log_prior.new_full((self.structure.sizes[1], n_groups), 1 / n_groups)
         log_prior = _stack_variables(log_prior, even, padding=-torch.inf)
         first = _stack_variables(first, even, padding=0)
         engine = self.engine(affinity.device, affinity.dtype)
-        marginals = engine.unroll(log_prior, first, factors, rates if field else None, depth)
+        marginals = engine.unroll(log_prior, first, factors, back, rates if field else None, depth)
         return (marginals[:, :n_classes] + TINY).log()

@@ -184,14 +184,22 @@ def as_fitted(structure: FactorGraph, fitted: LinkCounts) -> FactorGraph:
 
 # %% ../../nbs/102_messages.ipynb #ff830f7a
 def sweep(
-    messages: Sequence[Tensor], log_prior: Tensor, ends: Sequence[Tensor], factors: Tensor
+    messages: Sequence[Tensor], log_prior: Tensor, ends: Sequence[Tensor], factors: Tensor, back: Tensor | None = None
 ) -> tuple[list[Tensor], Tensor]:
-    """All messages updated at once, and the unnormalised log-marginals. `log_prior` includes the field."""
-    heard, beliefs = [], log_prior
-    for cavity, pair, factor in zip(messages, ends, factors, strict=True):
-        heard.append(torch.stack([cavity[1] @ factor.T, cavity[0] @ factor]).log())
-        beliefs = beliefs.index_add(0, pair.flatten(), heard[-1].flatten(0, 1))
-    return [(beliefs[pair] - own).softmax(dim=2) for pair, own in zip(ends, heard, strict=True)], beliefs
+    """All messages updated at once, and the unnormalised log-marginals. `log_prior` includes the field.
+
+    A link's second end hears through its factor, and its first end through `back`: by default, the transpose.
+    """
+    if back is None:
+        back = factors.mT
+    heard = []
+    beliefs = log_prior
+    for cavity, pair, to_second, to_first in zip(messages, ends, factors, back, strict=True):
+        log_u = torch.stack([cavity[1] @ to_first, cavity[0] @ to_second]).log()
+        beliefs = beliefs.index_add(0, pair.flatten(), log_u.flatten(0, 1))
+        heard.append(log_u)
+    replies = [(beliefs[pair] - log_u).softmax(dim=2) for pair, log_u in zip(ends, heard, strict=True)]
+    return replies, beliefs
 
 # %% ../../nbs/102_messages.ipynb #a4268f06
 def link_terms(messages: Sequence[Tensor], factors: Tensor) -> tuple[Tensor, Tensor]:

@@ -76,6 +76,7 @@ class BPGCN(nn.Module):
         start: BlockModel | None = None,
         directed: bool = False,
         degree_corrected: bool = False,
+        symmetric: bool = True,
     ) -> None:
         super().__init__()
         if not isinstance(depth, int | np.integer) or depth < 1 or (start is not None and start.n_classes != n_classes):
@@ -87,7 +88,7 @@ class BPGCN(nn.Module):
         self.label_strength: float = label_strength
         self.prior_strength: float = prior_strength
         structure = factor_graph(graph, graph.features if features else None, directed, degree_corrected)
-        self.unrolled: Unrolled = Unrolled(structure)
+        self.unrolled: Unrolled = Unrolled(structure, same_both_ways=not symmetric and not directed)
         if start is None:
             even = np.full(n_classes, 1 / n_classes)
             links = planted_affinity(even, structure.arcs.nnz / len(graph), edge_noise)
@@ -103,7 +104,9 @@ class BPGCN(nn.Module):
     def affinity(self) -> Tensor:
         """C."""
         rates = self.link_rates.abs()
-        return rates if self.unrolled.structure.directed else (rates + rates.T) / 2
+        if self.unrolled.structure.directed or self.unrolled.same_both_ways:
+            return rates
+        return (rates + rates.T) / 2
 
     @property
     def feature_affinity(self) -> Tensor:

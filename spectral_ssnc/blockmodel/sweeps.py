@@ -280,6 +280,7 @@ def run_backward(
     marginals: Any,
     weights: Any,
     factors: Any,
+    transposes: Any,
     gradients: Any,
     tally: Any,
     parts: Any,
@@ -289,7 +290,8 @@ def run_backward(
 ) -> None:
     """The gradients from one share of each block. The tally's `shift` gathers the field's, and `pairs` the factors'.
 
-    `weights` has a row for each variable. `parts` is scratch, like the share's `heard`.
+    `weights` has a row for each variable. `transposes` is a table like `factors`.
+    `parts` is scratch, like the share's `heard`.
     """
     wiring = layout.wiring
     heard = tally.heard[share]
@@ -321,8 +323,8 @@ def run_backward(
                 own = (slope - load(parts, e - first, wide)) / load(heard, e - first, wide)
                 add_pair(e, wiring, messages, own, pairs, like)
                 store(parts, e - first, own)
-                row = (item(wiring.kind, e) ^ 1) * len(like)  # the other side's table is the transpose
-                back = load(factors, row, wide) * item(parts, (e - first) * len(wide))
+                row = item(wiring.kind, e) * len(like)
+                back = load(transposes, row, wide) * item(parts, (e - first) * len(wide))
                 for a in range(1, len(like)):
-                    back = back + load(factors, row + a, wide) * item(parts, (e - first) * len(wide) + a)
+                    back = back + load(transposes, row + a, wide) * item(parts, (e - first) * len(wide) + a)
                 store(gradients.messages, e, unpad(back, like))
