@@ -1,9 +1,12 @@
 """Belief propagation: python benchmarks/block_model.py [PART …]
 
-Parts: published threshold learned polblogs speed scale. Uses a GPU if there is one.
+Parts: published threshold learned polblogs speed call scale. Uses a GPU if there is one.
 """
 
 import sys
+import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,9 +83,9 @@ def polblogs() -> Rows:
     return [{"nodes": len(y), "labels": len(given), "accuracy": np.mean(scores), "sd": np.std(scores, ddof=1)}]
 
 
-def started(graph: ssnc.Graph, model: ssnc.JSBM, labels: np.ndarray, plain: bool) -> Any:
+def started(graph: ssnc.Graph, model: ssnc.JSBM, labels: np.ndarray, plain: bool, device: str | None = None) -> Any:
     structure, rng = structure_for(graph, model, False), np.random.default_rng(0)
-    engine = TensorEngine(structure, choose_device(None)) if plain else make_engine(structure, None, rng)
+    engine = TensorEngine(structure, choose_device(device)) if plain else make_engine(structure, device, rng)
     start(engine, model, class_numbers(graph, labels, model.n_classes), None, rng)
     return engine
 
@@ -92,7 +95,7 @@ def sweep_seconds(engine: Any, model: ssnc.JSBM, repeats: int = 40) -> float:
     return float(np.median([timed(lambda: step(False))[1] for _ in range(repeats)]))
 
 
-def plain_seconds(engine: TensorEngine, model: ssnc.JSBM) -> float:
+def plain_job(engine: TensorEngine, model: ssnc.JSBM) -> Callable[[], Tensor]:
     """The field and one sweep of the PyTorch definition, without the damping that it needs to converge."""
     matrices = (torch.tensor(matrix).to(engine.weights) for matrix in (model.affinity, model.feature_affinity))
     factors, rates = couplings(engine.structure, *matrices)
@@ -101,6 +104,11 @@ def plain_seconds(engine: TensorEngine, model: ssnc.JSBM) -> float:
         log_prior = engine.log_evidence - engine.weights @ unit_fields(engine.weights.T @ engine.beliefs, rates)
         return sweep(engine.messages, log_prior, engine.ends, factors)[1].softmax(dim=1)
 
+    return job
+
+
+def plain_seconds(engine: TensorEngine, model: ssnc.JSBM) -> float:
+    job = plain_job(engine, model)
     return float(np.median([timed(job)[1] for _ in range(5)]))
 
 
@@ -126,6 +134,75 @@ def speed() -> Rows:
     return [row | {"ratio": np.nan if row["what"] == "accuracy" else row["plain"] / row["ours"]} for row in rows]
 
 
+def tuned_sweep(messages: list[Tensor], log_prior: Tensor, ends: list[Tensor], factors: Tensor) -> tuple:
+    """`sweep` with the states as the first axis, which spares PyTorch its slow loops along a short last axis."""
+    beliefs = log_prior.clone()
+    heard = []
+    for cavity, pair, factor in zip(messages, ends, factors, strict=True):
+        log_u = torch.cat([factor @ cavity[:, 1], factor.T @ cavity[:, 0]], dim=1).log_()
+        beliefs.index_add_(1, pair.flatten(), log_u)
+        heard.append(log_u)
+    replies = [
+        beliefs.index_select(1, pair.flatten()).sub_(log_u).softmax(dim=0).unflatten(1, (2, -1))
+        for pair, log_u in zip(ends, heard, strict=True)
+    ]
+    return replies, beliefs
+
+
+def tuned_job(engine: TensorEngine, model: ssnc.JSBM) -> Callable[[], Tensor]:
+    """`plain_job` for `tuned_sweep`."""
+    matrices = (torch.tensor(matrix).to(engine.weights) for matrix in (model.affinity, model.feature_affinity))
+    factors, rates = couplings(engine.structure, *matrices)
+    messages = [cavity.permute(2, 0, 1).contiguous() for cavity in engine.messages]
+    log_evidence, marginals, weights = (
+        rows.T.contiguous() for rows in (engine.log_evidence, engine.beliefs, engine.weights)
+    )
+    expected = sweep(engine.messages, engine.log_evidence, engine.ends, factors)[0][0]
+    found = tuned_sweep(messages, log_evidence, engine.ends, factors)[0][0]
+    assert torch.allclose(found.permute(1, 2, 0), expected, atol=1e-4)
+
+    def job() -> Tensor:
+        log_prior = log_evidence - unit_fields(weights @ marginals.T, rates).T @ weights
+        return tuned_sweep(messages, log_prior, engine.ends, factors)[1].softmax(dim=0)
+
+    return job
+
+
+ROUNDS = 15
+
+
+def cpu_milliseconds(job: Callable[[], object]) -> float:
+    begun = time.process_time()
+    job()
+    return 1000 * (time.process_time() - begun)
+
+
+def one_call(q: int) -> dict[str, float]:
+    model = planted((4, 4, 0.1, 0.2), 10**5, q)
+    graph, _, labels = task(model, 0)
+    tensors = started(graph, model, labels, plain=True, device="cpu")
+    sweeps = [make(tensors, model) for make in (plain_job, tuned_job)]
+    n_sweeps = ssnc.belief_propagation(graph, model, labels, device="cpu").n_sweeps
+    rounds = []
+    for _ in range(ROUNDS):
+        fresh = [ssnc.Graph(graph.adjacency, graph.features) for _ in range(2)]
+        whole = cpu_milliseconds(partial(ssnc.belief_propagation, fresh[0], model, labels, device="cpu"))
+        set_up = cpu_milliseconds(partial(started, fresh[1], model, labels, plain=False, device="cpu"))
+        rounds.append([whole, set_up, *(n_sweeps * cpu_milliseconds(job) for job in sweeps)])
+    whole, set_up, plain, tuned = np.median(rounds, axis=0)
+    milliseconds = {"call": whole, "its set-up": set_up, "plain": plain, "tuned": tuned}
+    return {"q": q, "sweeps": n_sweeps} | milliseconds | {"plain / call": plain / whole, "tuned / call": tuned / whole}
+
+
+def call() -> Rows:
+    """A whole call on a fresh graph, against as many PyTorch sweeps with no set-up at all. CPU time of one thread."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    rows = [one_call(q) for q in (2, 5)]
+    torch.set_num_threads(threads)
+    return rows
+
+
 def one_size(n: int) -> dict[str, Any]:
     model = planted((4, 4, 0.1, 0.2), n, 2)
     (graph, y, labels), sampling = timed(lambda: task(model, 0))
@@ -143,4 +220,4 @@ def scale() -> Rows:
 
 
 if __name__ == "__main__":
-    run([published, threshold, learned, polblogs, speed, scale], "bp", sys.argv[1:])
+    run([published, threshold, learned, polblogs, speed, call, scale], "bp", sys.argv[1:])

@@ -29,6 +29,7 @@ from spectral_ssnc.blockmodel.sweeps import (
     Tally,
     Wiring,
     announce,
+    arrange,
     run_backward,
     run_sweep,
 )
@@ -193,6 +194,8 @@ class _Arrangement:
     def __init__(self, structure: FactorGraph, inboxes: Inboxes, layout: Layout) -> None:
         self.layout = layout
         self.order = inboxes.order
+        self.places = inboxes.places
+        self.n_links = inboxes.n_links
         self.n_shares = layout.cuts.shape[1] - 1
         self.widest = int(np.diff(inboxes.starts).max())
         weights = structure.weights()
@@ -223,8 +226,6 @@ class _InPlace(_Arrangement):
         cuts = share_out(inboxes.starts, inboxes.blocks)
         super().__init__(structure, inboxes, Layout(wiring, cuts, slots.swaps, slots.swap_starts, len(feature_order)))
         self.n_slots = slots.size
-        n_groups = 2 + structure.directed
-        self.n_links = np.array([np.count_nonzero(inboxes.kind == 2 * group) for group in range(n_groups)])
 
 
 class _Simultaneous(_Arrangement):
@@ -238,7 +239,7 @@ class _Simultaneous(_Arrangement):
         super().__init__(structure, inboxes, Layout(wiring, cuts, no_swaps, np.zeros(3, np.int64), n_features))
         owners = np.arange(len(self.order), dtype=np.int32).repeat(np.diff(inboxes.starts).astype(np.int64))
         self.senders = owners[inboxes.opposite[:-AHEAD]]
-        self.node_places = self.order.argsort()[:n_nodes]
+        self.node_places = self.places[:n_nodes]
         self.all_weights = structure.all_weights()[self.order]
 
 # %% ../../nbs/106_engine.ipynb #dc62c0ad
@@ -345,17 +346,16 @@ class CompiledEngine(Engine):
     def start(self, evidence: np.ndarray, marginals: np.ndarray) -> None:
         arrangement = self._in_place
         q = evidence.shape[1]
-        evidence = _pad_rows(np.take(evidence, arrangement.order, axis=0))
-        marginals = _pad_rows(np.take(marginals, arrangement.order, axis=0))
-        features, nodes = np.split(marginals, [self.structure.sizes[1]])
-        sizes = [np.einsum("va->a", side, dtype=float) for side in (nodes, features)]
-        weighted = np.einsum(
-            "vk,va->ka", arrangement.weights, marginals if arrangement.corrected else sizes, dtype=float
-        )
-        totals = np.vstack([weighted, sizes])
+        lanes = Size(q), Size(padded(q))
         messages = np.empty((arrangement.n_slots, q), np.float32)
-        self.state = State(messages, messages, marginals, evidence, arrangement.weights, totals, arrangement.corrected)
-        announce(arrangement.layout, self.state, Size(q), Size(padded(q)))
+        rows = np.empty((2, len(evidence), padded(q)), np.float32)
+        totals = np.zeros((6, padded(q)))
+        self.state = State(messages, messages, rows[0], rows[1], arrangement.weights, totals, arrangement.corrected)
+        given = [np.ascontiguousarray(table, np.float32) for table in (evidence, marginals)]
+        arrange(arrangement.order, self.structure.sizes[1], *given, self.state, *lanes)
+        weighted = self.state.marginals if arrangement.corrected else totals[4:]
+        totals[:4] = np.einsum("vk,va->ka", arrangement.weights, weighted, dtype=float)
+        announce(arrangement.layout, self.state, *lanes)
 
     def sweep(
         self, factors: np.ndarray, rates: np.ndarray, log_shares: np.ndarray, collect: bool, pooled: bool
@@ -376,9 +376,7 @@ class CompiledEngine(Engine):
         return Sweep(tally.figures[:, 0].max(), log_z, counts, self.state.totals[:, :q].copy())
 
     def marginals(self) -> np.ndarray:
-        result = np.empty_like(self.state.marginals)
-        result[self._in_place.order] = self.state.marginals
-        return result[:, : self.state.messages.shape[1]]
+        return self.state.marginals.take(self._in_place.places, axis=0)[:, : self.state.messages.shape[1]]
 
     def unroll(
         self, log_prior: Tensor, first: Tensor, factors: Tensor, back: Tensor, rates: Tensor | None, depth: int

@@ -117,7 +117,8 @@ def start(
     evidence[n_nodes:, :n_groups] = 1
     if labels is not None:
         evidence[labels.positions] = np.eye(n_states, dtype=np.float32)[labels.codes]
-    marginals = evidence * shares.repeat((n_nodes, n_features), axis=0)
+    marginals = shares.repeat((n_nodes, n_features), axis=0)
+    marginals *= evidence
     if labels is None and prior is None and rng is not None:
         marginals *= 1 - NOISE + 2 * NOISE * rng.random(marginals.shape, np.float32)
     marginals /= np.einsum("va->v", marginals)[:, None]
@@ -196,9 +197,13 @@ def cross_fitted_marginals(
 # %% ../../nbs/107_propagation.ipynb #a95343c5
 def class_numbers(graph: Graph, labels: Any, n_classes: int) -> Labels | None:
     """Labels that are numbers of the model's classes, or None if no node has one."""
-    if labels is None or (known := drop_unknown(match_to_nodes(graph, labels))).empty:
+    if labels is None:
         return None
-    if not (valid := known.astype(object).isin(range(n_classes))).all():
+    known = drop_unknown(match_to_nodes(graph, labels))
+    if known.empty:
+        return None
+    valid = known.astype(object).isin(range(n_classes))
+    if not valid.all():
         raise ValueError(
             f"The label {known[~valid].tolist()[0]!r} is no class of the model. "
             f"Use 0 to {n_classes - 1}, and -1 for unlabelled."
