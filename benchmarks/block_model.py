@@ -17,8 +17,9 @@ from synthetic import HETEROPHILOUS, PUBLISHED, named, percent, planted, task
 from torch import Tensor
 
 import spectral_ssnc as ssnc
+from spectral_ssnc.blockmodel.cavity import sweep
 from spectral_ssnc.blockmodel.engine import TensorEngine
-from spectral_ssnc.blockmodel.messages import couplings, sweep, unit_fields
+from spectral_ssnc.blockmodel.field import couplings, unit_fields
 from spectral_ssnc.blockmodel.propagation import (
     class_numbers,
     make_engine,

@@ -240,7 +240,10 @@ BYTES_PER_MARGINAL = 50  # each fold's prior and marginal, in single precision
 
 
 def search_bytes(job: Job, enough: int = SEARCH_LABELS) -> float:
-    """The memory of `search_variants` and of its priors, with folds that hold out `enough` labels."""
+    """The memory of `search_variants` and of its priors, with folds that hold out `enough` labels.
+
+    The priors are fitted before any engine is built, so a search needs the memory of whichever is larger.
+    """
     engine = engine_bytes(job.nodes + job.features, job.edges + (job.stored or 0), job.classes)
     graph = BYTES_PER_EDGE * job.edges + BYTES_PER_KEPT_VALUE * job.values
     marginals = BYTES_PER_MARGINAL * job.nodes * job.classes
@@ -282,6 +285,15 @@ class BPClassifier(GraphClassifier):
         Whether absent links act. They do not in the long-range model, which suits chains, meshes and maps.
     inverse_temperature_ : float
         The power to which the marginals are raised.
+
+    Examples
+    --------
+    >>> graph, classes = ssnc.JSBM.planted(1000, degree=8, edge_noise=8).sample(random_state=0)
+    >>> model = ssnc.BPClassifier().fit(graph[:100], classes[:100])
+    >>> print(model.score(graph[100:], classes[100:]) > 0.95)
+    True
+    >>> model.jsbm_.affinity.argmax(axis=1)  # each class links mostly to the other
+    array([1, 0])
     """
 
     jsbm_: JSBM

@@ -18,11 +18,12 @@ from .messages import factor_graph
 from .model import BlockModel, planted_affinity
 from ..graphs.graph import Graph
 
-# %% ../../nbs/108_detectability.ipynb #4e49d961
+# %% ../../nbs/108_detectability.ipynb #9edefc21
 def _transfer(affinity: np.ndarray, own: np.ndarray, other: np.ndarray) -> tuple[float, np.ndarray]:
     """The mean degree, and the matrix that carries a nudge along one link."""
     degrees = affinity @ other
-    if not np.allclose(degrees[own > 0], degree := own @ degrees, rtol=1e-6):
+    degree = own @ degrees
+    if not np.allclose(degrees[own > 0], degree, rtol=1e-6):
         raise ValueError(
             f"The expected degrees differ by class or group ({degrees.round(3).tolist()}), so degree alone "
             "beats chance and there is no threshold. Use optimal_accuracy to see how well they can be found."
@@ -32,17 +33,18 @@ def _transfer(affinity: np.ndarray, own: np.ndarray, other: np.ndarray) -> tuple
 
 def signal_to_noise(model: BlockModel) -> float:
     """The factor by which small noise grows in one generation. The classes are detectable above 1."""
-    shares, groups, words = model.class_shares, model.group_shares, model.feature_affinity
-    paths = [
-        _transfer(affinity, shares, shares) for affinity in (model.affinity, model.affinity.T)[: 1 + model.directed]
-    ]
+    shares = model.class_shares
+    paths = [_transfer(model.affinity, shares, shares)]  # how many there are of each kind, and their transfer matrix
+    if model.directed:
+        paths.append(_transfer(model.affinity.T, shares, shares))
     if model.n_features:
-        (degree, to_node), (_, to_feature) = _transfer(words, shares, groups), _transfer(words.T, groups, shares)
+        degree, to_node = _transfer(model.feature_affinity, shares, model.group_shares)
+        _, to_feature = _transfer(model.feature_affinity.T, model.group_shares, shares)
         paths.append((degree**2 * model.n_nodes / model.n_features, to_node @ to_feature))
     growth: Any = sum(count * np.kron(transfer, transfer) for count, transfer in paths)
     return float(np.abs(np.linalg.eigvals(growth)).max())
 
-
+# %% ../../nbs/108_detectability.ipynb #3f9e05f4
 def critical_noise(model: BlockModel, links: str = "edges") -> float:
     """The ε below 1 at which SNR = 1, were the "edges" or the "features" a planted partition of the same degree.
 
@@ -52,22 +54,49 @@ def critical_noise(model: BlockModel, links: str = "edges") -> float:
         links == "features" and not np.array_equal(model.class_shares, model.group_shares)
     ):
         raise ValueError("links must be 'edges' or, in a model with one group of features like each class, 'features'.")
-    name, shares = "affinity" if links == "edges" else "feature_affinity", model.class_shares
-    large = replace(
-        model, n_nodes=model.n_nodes * 10**6, n_features=model.n_features * 10**6
-    )  # any ε is possible there
+    name = "affinity" if links == "edges" else "feature_affinity"
+    shares = model.class_shares
+    # In so large a graph, no ε makes a link's probability exceed 1.
+    large = replace(model, n_nodes=model.n_nodes * 10**6, n_features=model.n_features * 10**6)
 
     def excess(noise: float) -> float:
         change: dict[str, Any] = {name: planted_affinity(shares, shares @ getattr(model, name) @ shares, noise)}
         return signal_to_noise(replace(large, **change)) - 1
 
-    return np.inf if excess(1) >= 0 else 0.0 if excess(0) <= 0 else brentq(excess, 0, 1)
+    if excess(1) >= 0:
+        return np.inf
+    if excess(0) <= 0:
+        return 0.0
+    return brentq(excess, 0, 1)
 
-# %% ../../nbs/108_detectability.ipynb #b69278e6
+# %% ../../nbs/108_detectability.ipynb #fabef02b
 def non_backtracking(graph: Graph) -> tuple[LinearOperator, np.ndarray]:
-    """B for the symmetrised graph, and the (source, target) of each of its rows. A product takes time O(edges)."""
+    """The non-backtracking matrix B, as an operator whose products take time proportional to the edges.
+
+    Parameters
+    ----------
+    graph : Graph
+        It is symmetrised. Self loops and weights play no part.
+
+    Returns
+    -------
+    operator : scipy.sparse.linalg.LinearOperator of shape (2 × edges, 2 × edges)
+        Its entry for (i → j, k → l) is 1 if l is i and k is not j.
+    arcs : array of shape (2 × edges, 2)
+        The positions of the source and the target of each row.
+
+    Examples
+    --------
+    >>> operator, arcs = ssnc.non_backtracking(ssnc.Graph.from_edges([(0, 1), (1, 2)]))
+    >>> arcs.tolist()
+    [[0, 1], [1, 2], [1, 0], [2, 1]]
+    >>> operator @ np.array([1, 0, 0, 0])  # 0 → 1 feeds 1 → 2, and not 1 → 0
+    array([0., 1., 0., 0.])
+    """
     first, second = factor_graph(graph, None, False, False).groups()[0]
-    sources, targets, count = np.append(first, second), np.append(second, first), 2 * len(first)
+    sources = np.append(first, second)
+    targets = np.append(second, first)
+    count = len(sources)
     leaving, entering = (
         sparse.csr_array((np.ones(count), (np.arange(count), end)), shape=(count, len(graph)))
         for end in (sources, targets)
@@ -80,13 +109,37 @@ def non_backtracking(graph: Graph) -> tuple[LinearOperator, np.ndarray]:
     )
     return operator, np.stack([sources, targets], axis=1)
 
-
+# %% ../../nbs/108_detectability.ipynb #0f016883
 def non_backtracking_spectrum(graph: Graph, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The `count` eigenvalues of B of largest size, leaving aside ±1, and each eigenvector summed into the nodes."""
-    n, ends = len(graph), factor_graph(graph, None, False, False).groups()[0]
+    """The leading eigenvalues of the non-backtracking matrix, with each eigenvector summed into the nodes.
+
+    Parameters
+    ----------
+    graph : Graph
+        It is symmetrised. Self loops and weights play no part.
+    count : int
+        How many eigenvalues to find, from 1 to twice the number of nodes.
+
+    Returns
+    -------
+    values : array of shape (count,)
+        Largest in size first; they may be complex. The many copies of ±1 that further edges add are left out.
+    vectors : array of shape (nodes, count)
+        In a detectable model of two classes, the signs of the second column follow the classes.
+
+    Examples
+    --------
+    >>> graph, classes = ssnc.JSBM.planted(1000, degree=6, edge_noise=0.1).sample(random_state=0)
+    >>> values, vectors = ssnc.non_backtracking_spectrum(graph, 2)
+    >>> ssnc.overlap(classes, vectors[:, 1].real > 0) > 0.9
+    True
+    """
+    n = len(graph)
+    ends = factor_graph(graph, None, False, False).groups()[0]
     if not 1 <= count <= 2 * n:
         raise ValueError(f"count={count} must be from 1 to twice the {n} nodes.")
-    links, eye = sparse.csr_array((np.ones(len(ends[0])), ends), shape=(n, n)), sparse.eye_array(n)
+    links = sparse.csr_array((np.ones(len(ends[0])), ends), shape=(n, n))
+    eye = sparse.eye_array(n)
     links = links + links.T
     companion = sparse.block_array([[links, eye - sparse.diags_array(links.sum(axis=1))], [eye, None]], format="csr")
     if n <= 300 or count > n // 2:

@@ -17,8 +17,11 @@ from numpy.typing import DTypeLike
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from .bethe import link_terms
+from .cavity import sweep
+from .field import unit_fields
 from .lanes import Size, padded
-from .messages import FactorGraph, link_terms, sweep, unit_fields
+from .messages import FactorGraph
 from .schedule import AHEAD, Inboxes, make_inboxes, make_slots, share_out
 from spectral_ssnc.blockmodel.sweeps import (
     MANY,

@@ -15,11 +15,37 @@ from .model import BlockModel, simple_graph
 from ..estimators.base import draw_seed
 from ..graphs.graph import Graph
 
-# %% ../../nbs/101_generators.ipynb #05ec0718
+# %% ../../nbs/101_generators.ipynb #486a428a
 def sample_contextual(
     model: BlockModel, centres: Any, spread: float = 1.0, random_state: Any = None
 ) -> tuple[Graph, np.ndarray]:
-    """Links from `model`, and features `centres[class] + spread * noise`. Returns the graph and the classes."""
+    """Draw a graph with a block model's links and with Gaussian features.
+
+    Parameters
+    ----------
+    model : JSBM
+        Gives the classes and the links. It must have no features of its own.
+    centres : array of shape (classes, features)
+        The mean of the features in each class.
+    spread : float
+        The standard deviation of each feature about its centre.
+    random_state : int, Generator or None
+        The seed. None gives another graph each time.
+
+    Returns
+    -------
+    graph : Graph
+        With dense features.
+    classes : array of shape (nodes,)
+        The true class of each node, numbered from 0.
+
+    Examples
+    --------
+    >>> model = ssnc.JSBM.planted(500, degree=5, edge_noise=0.2)
+    >>> graph, classes = ssnc.sample_contextual(model, [[-1, 0, 0], [1, 0, 0]], random_state=0)
+    >>> graph.features.shape
+    (500, 3)
+    """
     centres = np.asarray(centres, dtype=float)
     if centres.ndim != 2 or len(centres) != model.n_classes:
         raise ValueError(
@@ -36,8 +62,31 @@ def sample_contextual(
 
 # %% ../../nbs/101_generators.ipynb #798f12ff
 def sample_dot_product(positions: Any, features: Any = None, random_state: Any = None) -> Graph:
-    """An undirected graph in which i and j are linked with probability `positions[i] @ positions[j]`."""
-    positions, rng = np.asarray(positions, dtype=float), np.random.default_rng(draw_seed(random_state))
+    """Draw an undirected graph in which i and j are linked with probability `positions[i] @ positions[j]`.
+
+    Parameters
+    ----------
+    positions : array of shape (nodes, dimensions)
+        Rows of length at most 1. A negative product counts as 0.
+    features : array, sparse matrix or DataFrame, optional
+        One row for each node, which the graph carries as they are.
+    random_state : int, Generator or None
+        The seed. None gives another graph each time.
+
+    Returns
+    -------
+    Graph
+        Without self loops.
+
+    Examples
+    --------
+    >>> positions = np.repeat([[0.5, 0.0], [0.0, 0.5]], 50, axis=0)
+    >>> graph = ssnc.sample_dot_product(positions, random_state=0)
+    >>> len(graph), graph.adjacency[:50, 50:].nnz  # the two halves are at right angles
+    (100, 0)
+    """
+    positions = np.asarray(positions, dtype=float)
+    rng = np.random.default_rng(draw_seed(random_state))
     if positions.ndim != 2 or not ((lengths := np.linalg.norm(positions, axis=1)) <= 1 + 1e-9).all():
         raise ValueError(
             "positions must be a matrix with rows of length at most 1, or a link probability may exceed 1."

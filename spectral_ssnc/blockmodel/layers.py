@@ -12,7 +12,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .engine import Engine
-from .messages import FactorGraph, couplings
+from .field import couplings
+from .messages import FactorGraph
 from .propagation import make_engine
 
 # %% ../../nbs/113_layers.ipynb #6aef9c7d

@@ -85,7 +85,7 @@ def first_guesses(
         guesses.append(JSBM(n, shares, affinity, m, groups, words, structure.directed))
     return guesses
 
-
+# %% ../../nbs/110_learning.ipynb #a218a427
 def learn(
     engine: Engine, guesses: Sequence[JSBM], labels: Labels | None, prior: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[JSBM, int]:
@@ -113,12 +113,29 @@ def learn(
         model = simple if its_log_z > log_z - price else model
     return model, best[1]
 
-# %% ../../nbs/110_learning.ipynb #828b7e97
+# %% ../../nbs/110_learning.ipynb #fe8a7fdb
 class Learned(NamedTuple):
+    """A block model that was fitted to a graph.
+
+    Attributes
+    ----------
+    jsbm : JSBM
+        The learned parameters.
+    beliefs : Beliefs
+        The result of belief propagation under them.
+
+    Examples
+    --------
+    >>> graph, _ = ssnc.JSBM.planted(500, degree=8, edge_noise=0.1).sample(random_state=0)
+    >>> jsbm, beliefs = ssnc.learn_jsbm(graph, n_classes=2)
+    >>> jsbm.affinity.shape, beliefs.marginals.shape
+    ((2, 2), (500, 2))
+    """
+
     jsbm: JSBM
     beliefs: Beliefs
 
-
+# %% ../../nbs/110_learning.ipynb #c6848777
 @own_settings()
 def learn_jsbm(
     graph: Graph,
@@ -134,10 +151,43 @@ def learn_jsbm(
 ) -> Learned:
     """Fit a block model to `graph` by EM.
 
-    Give `labels`, whose classes are numbered in sorted order, or else `n_classes`. Features must be binary unless
-    `features` is False; they fall into `n_groups` groups, by default as many as there are classes.
+    Parameters
+    ----------
+    graph : Graph
+        Only which links exist matters, and not their weights.
+    labels : array, Series or dict, optional
+        The known classes, of any kind. The model numbers them in sorted order.
+    n_classes : int, optional
+        How many classes to find. It is needed if there are no labels.
+    n_groups : int, optional
+        How many groups the features fall into; by default, as many as there are classes.
+    features : bool
+        Whether the graph's features, which must then be binary, are part of the model.
+    directed : bool
+        Whether the direction of links counts.
+    degree_corrected : bool
+        Whether a node's degree is taken as given, rather than as evidence of its class.
+    random_state : int
+        Decides the starting points and the order of the updates.
+    device : str, optional
+        By default a GPU, if there is one and the job is large.
+
+    Returns
+    -------
+    jsbm : JSBM
+        The learned parameters.
+    beliefs : Beliefs
+        The marginals and the free energy under them.
+
+    Examples
+    --------
+    >>> graph, classes = ssnc.JSBM.planted(2000, degree=8, edge_noise=9).sample(random_state=0)
+    >>> jsbm, beliefs = ssnc.learn_jsbm(graph, np.where(np.arange(2000) < 100, classes, -1))
+    >>> print(jsbm.affinity[0, 1] > 5 * jsbm.affinity[0, 0])  # opposites attract
+    True
     """
-    known, seed = None if labels is None else read_labels(graph, labels), draw_seed(random_state)
+    known = None if labels is None else read_labels(graph, labels)
+    seed = draw_seed(random_state)
     q = n_classes if known is None else len(known.classes)
     if q is None or not 2 <= q <= len(graph) or n_classes not in (None, q) or (n_groups is not None and n_groups < 1):
         raise ValueError("Give labels, or n_classes from 2 to the number of nodes; n_groups must be at least 1.")
@@ -149,7 +199,28 @@ def learn_jsbm(
     start(engine, model, known, None, np.random.default_rng(noise))
     return Learned(model, settle(engine, model))
 
-
+# %% ../../nbs/110_learning.ipynb #6d8cffa1
 def cluster(graph: Graph, n_classes: int, **options: Any) -> np.ndarray:
-    """A class number for each node, found with no labels. The options are those of `learn_jsbm`."""
+    """A class number for each node, found with no labels, by fitting a block model.
+
+    Parameters
+    ----------
+    graph : Graph
+        Its features, if any, must be binary, unless `features=False` is given.
+    n_classes : int
+        How many classes to find, at least 2.
+    **options
+        Those of `learn_jsbm`, such as `features`, `degree_corrected` and `random_state`.
+
+    Returns
+    -------
+    array of shape (nodes,)
+        Numbers from 0, in no particular order. Compare them with known classes by `overlap`.
+
+    Examples
+    --------
+    >>> graph, classes = ssnc.JSBM.planted(500, degree=8, edge_noise=0.1).sample(random_state=0)
+    >>> ssnc.overlap(classes, ssnc.cluster(graph, 2)) > 0.95
+    True
+    """
     return learn_jsbm(graph, n_classes=n_classes, **options).beliefs.marginals.argmax(axis=1)

@@ -18,14 +18,14 @@ from ..graphs.graph import Graph
 from ..io.saving import storable
 from ..numerics.memory import require_memory
 
-# %% ../../nbs/100_block_model.ipynb #c29a409c
+# %% ../../nbs/100_block_model.ipynb #1a8223ed
 def planted_affinity(shares: np.ndarray, degree: float, noise: float) -> np.ndarray:
     """The affinity with ratio `noise` across classes, in which every class has mean `degree`."""
     within = np.diag(1 / (len(shares) * shares.clip(min=1e-12)))
     matrix = (noise + (1 - noise) * within).clip(min=0)
     return degree * matrix / ((shares @ matrix @ shares) or 1)
 
-
+# %% ../../nbs/100_block_model.ipynb #c29a409c
 def _checked(name: str, values: Any, shape: tuple[int, ...], limit: float | None = None) -> np.ndarray:
     """A read-only copy of rates of at most `limit` or, without one, of shares."""
     array = np.array(values, dtype=float)
@@ -78,21 +78,30 @@ def simple_graph(arcs: sparse.csr_array, features: Any, directed: bool) -> Graph
 @storable
 @dataclass(frozen=True, eq=False)
 class BlockModel:
-    """The parameters of a joint stochastic block model.
+    """The parameters of a joint stochastic block model. Its subclass `JSBM` adds what the theory predicts.
 
     Parameters
     ----------
     n_nodes : int
-    class_shares : array of shape (q,)
-        π.
-    affinity : array of shape (q, q)
+        The number of nodes, n.
+    class_shares : array of shape (classes,)
+        The probability of each class, π.
+    affinity : array of shape (classes, classes)
         C: nodes of classes a and b are linked with probability `affinity[a, b] / n_nodes`.
     n_features : int
-    group_shares : array of shape (q',)
-        ρ.
-    feature_affinity : array of shape (q, q')
-        W: a node has a feature with probability `feature_affinity[a, s] / n_features`.
+        The number of binary features, m.
+    group_shares : array of shape (groups,)
+        The probability of each group of features, ρ.
+    feature_affinity : array of shape (classes, groups), optional
+        W: a node of class a has a feature of group s with probability `feature_affinity[a, s] / n_features`.
     directed : bool
+        Whether each ordered pair is drawn by itself. If not, `affinity` must be symmetric.
+
+    Examples
+    --------
+    >>> model = ssnc.JSBM(1000, [0.3, 0.7], [[12, 2], [2, 5]])
+    >>> model.affinity @ model.class_shares  # the mean degree of each class
+    array([5. , 4.1])
     """
 
     n_nodes: int
@@ -105,13 +114,15 @@ class BlockModel:
 
     def __post_init__(self) -> None:
         for name, least in (("n_nodes", 1), ("n_features", 0)):
-            if not isinstance(size := getattr(self, name), Integral) or size < least:
+            size = getattr(self, name)
+            if not isinstance(size, Integral) or size < least:
                 raise ValueError(f"{name}={size!r} must be a whole number, at least {least}.")
         if (self.feature_affinity is None and self.n_features) or (
             np.any(self.feature_affinity) and not self.n_features
         ):
             raise ValueError("Features need both n_features and feature_affinity. Give both, or neither.")
-        q, groups = np.size(self.class_shares), np.size(self.group_shares)
+        q = np.size(self.class_shares)
+        groups = np.size(self.group_shares)
         for name, shape, limit in [
             ("class_shares", (q,), None),
             ("group_shares", (groups,), None),
@@ -135,23 +146,82 @@ class BlockModel:
         edge_noise: float,
         feature_noise: float = 1.0,
     ) -> Self:
-        """The planted partition with mean degrees c1, c2 and noises ε1, ε2."""
+        """The planted partition: equal classes, with one rate of links within them and one across.
+
+        Parameters
+        ----------
+        n_nodes : int
+            The number of nodes.
+        n_features : int
+            The number of binary features. They fall into one group for each class.
+        n_classes : int
+            The number of classes, at least 2.
+        degree : float
+            A node's mean number of neighbours, c1.
+        feature_degree : float
+            A node's mean number of features, c2.
+        edge_noise : float
+            ε1, the rate of links across classes over that within: 0 is no noise, 1 no signal, and more is heterophily.
+        feature_noise : float
+            ε2, the same ratio for a node's features.
+
+        Returns
+        -------
+        JSBM
+            A model of the class on which this is called.
+
+        Examples
+        --------
+        >>> ssnc.JSBM.planted(1000, degree=5, edge_noise=0.25).affinity
+        array([[8., 2.],
+               [2., 8.]])
+        """
         if not isinstance(n_classes, Integral) or n_classes < 2:
             raise ValueError(f"n_classes={n_classes!r} must be a whole number, at least 2.")
         _checked("Each degree and noise", [degree, feature_degree, edge_noise, feature_noise], (4,), np.inf)
         shares = np.full(n_classes, 1 / n_classes)
-        affinity, words = (
-            planted_affinity(shares, degree, edge_noise),
-            planted_affinity(shares, feature_degree, feature_noise),
-        )
+        affinity = planted_affinity(shares, degree, edge_noise)
+        words = planted_affinity(shares, feature_degree, feature_noise)
         return cls(n_nodes, shares, affinity, n_features, shares, words)
 
     @property
     def n_classes(self) -> int:
+        """The number of classes.
+
+        Returns
+        -------
+        int
+            The length of `class_shares`.
+
+        Examples
+        --------
+        >>> ssnc.JSBM.planted(1000, n_classes=3, degree=5, edge_noise=0.25).n_classes
+        3
+        """
         return len(self.class_shares)
 
     def sample(self, random_state: Any = None) -> tuple[Graph, np.ndarray]:
-        """A graph with binary features, and the class of each node."""
+        """Draw a graph, in time proportional to its links.
+
+        Parameters
+        ----------
+        random_state : int, Generator or None
+            The seed. None gives another graph each time.
+
+        Returns
+        -------
+        graph : Graph
+            With sparse binary features, if the model has any.
+        classes : array of shape (nodes,)
+            The true class of each node, numbered from 0.
+
+        Examples
+        --------
+        >>> model = ssnc.JSBM.planted(1000, 200, degree=5, feature_degree=3, edge_noise=0.25)
+        >>> graph, classes = model.sample(random_state=0)
+        >>> graph.features.shape, classes.shape
+        ((1000, 200), (1000,))
+        """
         links = (
             self.n_nodes
             * self.class_shares
@@ -162,7 +232,8 @@ class BlockModel:
             f"A graph of {self.n_nodes:,} nodes",
             "Ask for fewer nodes or links.",
         )
-        rng, features = np.random.default_rng(draw_seed(random_state)), None
+        rng = np.random.default_rng(draw_seed(random_state))
+        features = None
         classes = rng.choice(self.n_classes, self.n_nodes, p=self.class_shares / self.class_shares.sum())
         if self.n_features:
             groups = rng.choice(len(self.group_shares), self.n_features, p=self.group_shares / self.group_shares.sum())

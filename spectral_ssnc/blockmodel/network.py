@@ -46,10 +46,15 @@ class BPGCN(nn.Module):
     Parameters
     ----------
     graph : Graph
+        The graph that the network runs on. Only which links exist matters, and not their weights.
     n_classes : int
+        The number of classes, and of groups of features.
     depth : int
-    label_strength, prior_strength : float
-        β and β′.
+        The number of layers.
+    label_strength : float
+        β: a label enters as odds of 9 to 1, raised to this power.
+    prior_strength : float
+        β′: the power to which a prior's probabilities are raised.
     field : bool
         Whether absent links act.
     features : bool
@@ -57,8 +62,21 @@ class BPGCN(nn.Module):
     edge_noise, feature_noise : float
         C and W start as planted partitions with these ε and the graph's mean degrees.
     start : JSBM, optional
-        Or they start as those of this model.
-    directed, degree_corrected : bool
+        A model whose C and W to start from instead.
+    directed : bool
+        Whether the direction of links counts. C is then not symmetric.
+    degree_corrected : bool
+        Whether the field weighs each node by its degree.
+    symmetric : bool
+        False lets all entries of an undirected graph's C train freely, as the paper's authors do. Row b is then what
+        a neighbour of class b says, whichever end of the edge it is at.
+
+    Examples
+    --------
+    >>> graph, _ = ssnc.JSBM.planted(500, degree=8, edge_noise=0.1).sample(random_state=0)
+    >>> network = ssnc.BPGCN(graph, 2, depth=3)
+    >>> network().shape, network.affinity.shape
+    (torch.Size([500, 2]), torch.Size([2, 2]))
     """
 
     def __init__(
@@ -102,7 +120,7 @@ class BPGCN(nn.Module):
 
     @property
     def affinity(self) -> Tensor:
-        """C."""
+        """The present C, of shape (classes, classes): not negative, and symmetric unless asked otherwise."""
         rates = self.link_rates.abs()
         if self.unrolled.structure.directed or self.unrolled.same_both_ways:
             return rates
@@ -110,14 +128,30 @@ class BPGCN(nn.Module):
 
     @property
     def feature_affinity(self) -> Tensor:
-        """W."""
+        """The present W, of shape (classes, groups): not negative."""
         return self.feature_rates.abs()
 
     def forward(self, labels: Tensor | None = None, prior: Tensor | None = None) -> Tensor:
         """Log-probabilities for every node.
 
-        `labels` has a class number for each node, or -1. `prior` has probabilities for each node, from a network
-        that is trained along with this one or from any other classifier.
+        Parameters
+        ----------
+        labels : tensor of shape (nodes,), optional
+            A class number for each node, or -1 where it is not shown.
+        prior : tensor of shape (nodes, classes), optional
+            Probabilities from a network that is trained along with this one, or from any other classifier.
+
+        Returns
+        -------
+        tensor of shape (nodes, classes)
+            The logarithms of the last layer's marginals.
+
+        Examples
+        --------
+        >>> import torch
+        >>> network = ssnc.BPGCN(ssnc.Graph.from_edges([(0, 1), (1, 2), (2, 3)]), 2)
+        >>> network(torch.tensor([0, -1, -1, 1])).argmax(dim=1)
+        tensor([0, 0, 1, 1])
         """
         rates = self.link_rates
         n = self.unrolled.structure.sizes[0]
@@ -142,20 +176,39 @@ def train_bpgcn(
     epochs: int = 200,
     patience: int = 25,
 ) -> Tensor:
-    """Train by the paper's protocol, and leave `network` at its best epoch. Returns that epoch's log-probabilities.
+    """Train by the paper's protocol, and leave `network` at its best epoch.
 
     Parameters
     ----------
     network : BPGCN
+        Its affinities are changed in place.
     labels : array or tensor
         A class number for each node. It is read only at the positions `train` and `validation`.
-    train, validation : arrays of positions
+    train : array of positions
+        The nodes whose labels the network is shown and trained on.
+    validation : array of positions
+        The nodes whose accuracy chooses the epoch. If there are none, the last epoch is kept.
     prior : tensor of shape (nodes, classes), optional
         Probabilities that enter in place of the training labels. It may be on any device.
     learning_rate : float
+        Adam's, on the entries of C and W themselves.
     epochs : int
+        The most steps of training.
     patience : int
         Training stops after so many epochs without a better validation accuracy.
+
+    Returns
+    -------
+    tensor of shape (nodes, classes)
+        Every node's log-probabilities at the best epoch.
+
+    Examples
+    --------
+    >>> graph, classes = ssnc.JSBM.planted(500, degree=8, edge_noise=0.1).sample(random_state=0)
+    >>> network = ssnc.BPGCN(graph, 2, field=True)
+    >>> output = ssnc.train_bpgcn(network, classes, np.arange(50), np.arange(50, 100), epochs=10)
+    >>> print(np.mean(output.argmax(dim=1).numpy()[100:] == classes[100:]) > 0.95)
+    True
     """
     device = network.link_rates.device
     codes = torch.as_tensor(labels, device=device)
@@ -185,13 +238,35 @@ def train_bpgcn(
 
 # %% ../../nbs/114_bpgcn.ipynb #a6b2acb0
 def plot_affinity(affinity: Any, classes: Sequence[Any] | None = None, ax: "Axes | None" = None) -> "Axes":
-    """Draw C or W as ratios to the rates that its row and column means predict. `classes` names the rows."""
+    """Draw C or W as ratios to the rates that its row and column means predict.
+
+    Parameters
+    ----------
+    affinity : array or tensor of shape (classes, classes) or (classes, groups)
+        Such as a `JSBM`'s `affinity`, or a `BPGCNClassifier`'s `affinity_`.
+    classes : sequence, optional
+        The names of the rows; by default, their numbers.
+    ax : matplotlib Axes, optional
+        Where to draw; by default, in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        Blue cells have more links than the means predict, and red ones fewer.
+
+    Examples
+    --------
+    >>> ax = ssnc.plot_affinity([[8, 2], [2, 8]], ["left", "right"])
+    >>> [text.get_text() for text in ax.texts]
+    ['1.6', '0.4', '0.4', '1.6']
+    """
     from matplotlib.colors import LogNorm
 
     from spectral_ssnc.style import axes_or_new
 
     rates = np.asarray(from_tensor(affinity), dtype=float).clip(min=1e-12)
-    ratios, ax = rates * rates.mean() / np.outer(rates.mean(axis=1), rates.mean(axis=0)), axes_or_new(ax)
+    ratios = rates * rates.mean() / np.outer(rates.mean(axis=1), rates.mean(axis=0))
+    ax = axes_or_new(ax)
     names = [printable(name, 18) for name in (range(len(rates)) if classes is None else classes)]
     ax.imshow(ratios, cmap="RdBu", norm=LogNorm(1 / 8, 8))
     ax.set_yticks(range(len(names)), names, parse_math=False)

@@ -27,8 +27,9 @@ from spectral_ssnc.blockmodel.classifier import (
     search_bytes,
     search_variants,
 )
+from .field import FLOOR
 from .layers import Unrolled
-from .messages import FLOOR, LinkCounts, count_links
+from .messages import LinkCounts, count_links
 from .model import BlockModel, planted_affinity
 from .network import soft_fields
 from .priors import FeaturePrior, fit_prior
@@ -307,6 +308,13 @@ class BPGCNClassifier(GraphClassifier):
         The choices made, as arguments of this class.
     search_ : DataFrame
         The designs tried, with their held-out Brier scores.
+
+    Examples
+    --------
+    >>> graph, classes = ssnc.JSBM.planted(500, degree=8, edge_noise=0.1).sample(random_state=0)
+    >>> model = ssnc.BPGCNClassifier(depth=4, field=True).fit(graph[:50], classes[:50])
+    >>> print(model.score(graph[50:], classes[50:]) > 0.95)
+    True
     """
 
     affinity_: np.ndarray

@@ -18,8 +18,9 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
 
 from .engine import CompiledEngine, Engine, Sweep, TensorEngine
+from .field import couplings
 from .lanes import padded
-from .messages import FactorGraph, couplings, factor_graph
+from .messages import FactorGraph, factor_graph
 from .model import BlockModel
 from ..estimators.base import draw_seed
 from ..estimators.labels import Labels, drop_unknown
@@ -69,26 +70,51 @@ def make_engine(
         node_order = rng.permutation(n_nodes)
     return CompiledEngine(structure, node_order, rng.permutation(n_features))
 
-# %% ../../nbs/107_propagation.ipynb #3cb85908
+# %% ../../nbs/107_propagation.ipynb #3837fabf
 @dataclass(frozen=True)
 class Beliefs:
-    """The result of belief propagation."""
+    """The result of belief propagation.
 
-    marginals: np.ndarray  # (nodes, classes)
-    feature_marginals: np.ndarray  # (features, groups)
+    Attributes
+    ----------
+    marginals : array of shape (nodes, classes)
+        Each node's posterior probability of each class.
+    feature_marginals : array of shape (features, groups)
+        Each feature's posterior probability of each group.
+    converged : bool
+        Whether the marginals stopped moving before the sweeps ran out.
+    changes : array of shape (sweeps,)
+        The largest change of a marginal, in each sweep.
+    log_partition : float
+        Bethe's ln Z: the log-probability of the graph, up to a constant that all models of that size share.
+
+    Examples
+    --------
+    >>> model = ssnc.JSBM.planted(1000, degree=8, edge_noise=0.1)
+    >>> beliefs = ssnc.belief_propagation(model.sample(random_state=0)[0], model)
+    >>> beliefs.converged, beliefs.marginals.shape
+    (True, (1000, 2))
+    >>> beliefs.n_sweeps < 50, round(beliefs.free_energy)
+    (True, -5)
+    """
+
+    marginals: np.ndarray
+    feature_marginals: np.ndarray
     converged: bool
-    changes: np.ndarray  # the largest change of a marginal, in each sweep
+    changes: np.ndarray
     log_partition: float
 
     @property
     def n_sweeps(self) -> int:
+        """The number of sweeps that were made."""
         return len(self.changes)
 
     @property
     def free_energy(self) -> float:
+        """−ln Z per node. Of two models or two fixed points, the lower explains the graph better."""
         return -self.log_partition / len(self.marginals)
 
-
+# %% ../../nbs/107_propagation.ipynb #de2a3bcb
 NOISE = 0.15  # the most by which a first marginal departs from its prior, as a share of it
 
 
@@ -100,6 +126,10 @@ def _shares(model: BlockModel) -> np.ndarray:
     return shares.clip(min=1e-12)
 
 
+def _normalised(rows: np.ndarray) -> np.ndarray:
+    return rows / np.einsum("va->v", rows)[:, None]  # faster than `sum` along a short axis
+
+
 def start(
     engine: Engine,
     model: BlockModel,
@@ -108,23 +138,27 @@ def start(
     rng: np.random.Generator | None = None,
 ) -> None:
     """Pin the labels, and start every other variable from its prior. `rng` draws the noise, if any is needed."""
-    n_nodes, n_features = engine.structure.sizes
-    n_classes, n_groups = model.feature_affinity.shape
+    sizes = engine.structure.sizes
     shares = _shares(model).astype(np.float32)
     n_states = shares.shape[1]
-    evidence = np.zeros((n_nodes + n_features, n_states), np.float32)
-    evidence[:n_nodes, :n_classes] = 1 if prior is None else prior / shares[0, :n_classes]
-    evidence[n_nodes:, :n_groups] = 1
+    has_state = np.arange(n_states) < np.array(model.feature_affinity.shape)[:, None]  # of a node, and of a feature
+    evidence = has_state.astype(np.float32).repeat(sizes, axis=0)
+    if prior is not None:
+        evidence[: sizes[0], : model.n_classes] = prior / shares[0, : model.n_classes]
     if labels is not None:
         evidence[labels.positions] = np.eye(n_states, dtype=np.float32)[labels.codes]
-    marginals = shares.repeat((n_nodes, n_features), axis=0)
-    marginals *= evidence
-    if labels is None and prior is None and rng is not None:
-        marginals *= 1 - NOISE + 2 * NOISE * rng.random(marginals.shape, np.float32)
-    marginals /= np.einsum("va->v", marginals)[:, None]
+    if prior is not None:
+        marginals = _normalised(evidence * shares.repeat(sizes, axis=0))
+    elif labels is None and rng is not None:
+        noise = 1 - NOISE + 2 * NOISE * rng.random(evidence.shape, np.float32)
+        marginals = _normalised(evidence * shares.repeat(sizes, axis=0) * noise)
+    else:
+        marginals = _normalised(has_state * shares).repeat(sizes, axis=0)
+        if labels is not None:
+            marginals[labels.positions] = evidence[labels.positions]
     engine.start(evidence, marginals)
 
-
+# %% ../../nbs/107_propagation.ipynb #54338c48
 def sweeper(engine: Engine, model: BlockModel, field: bool = True, pooled: bool = False) -> Callable[[bool], Sweep]:
     """A function that makes one sweep under `model`, and collects ln Z and the counts if told to."""
     factors, rates = couplings(engine.structure, torch.tensor(model.affinity), torch.tensor(model.feature_affinity))
@@ -194,7 +228,7 @@ def cross_fitted_marginals(
         marginals[:, run] = settle(engine, model, max_sweeps, tolerance, field).marginals
     return marginals
 
-# %% ../../nbs/107_propagation.ipynb #a95343c5
+# %% ../../nbs/107_propagation.ipynb #77aa6c56
 def class_numbers(graph: Graph, labels: Any, n_classes: int) -> Labels | None:
     """Labels that are numbers of the model's classes, or None if no node has one."""
     if labels is None:
@@ -223,7 +257,7 @@ def structure_for(graph: Graph, model: BlockModel, degree_corrected: bool) -> Fa
         )
     return structure
 
-
+# %% ../../nbs/107_propagation.ipynb #a95343c5
 @own_settings()
 def belief_propagation(
     graph: Graph,
@@ -246,14 +280,37 @@ def belief_propagation(
         Only which links exist matters. It is symmetrised unless the model is directed. If the model has features,
         the graph's must be binary; if not, they are ignored.
     jsbm : JSBM
+        The model, whose parameters are taken as true.
     labels : array, Series or dict, optional
-        Class numbers of the nodes to pin.
+        Class numbers of the nodes to pin. -1, None and NaN mean unlabelled.
     prior : array of shape (nodes, classes), optional
         Probabilities from any classifier, in place of the class shares.
     degree_corrected : bool
         Whether a node's degree is taken as given, rather than as evidence of its class.
     field : bool
         False leaves out the absent links. The result is then exact on a forest.
+    max_sweeps : int
+        The most updates of all messages.
+    tolerance : float
+        The run stops when no marginal moves by more than this in a sweep.
+    random_state : int
+        Decides the order of the updates and, with neither labels nor a prior, the first noise.
+    device : str, optional
+        By default a GPU, if there is one and the job is large.
+
+    Returns
+    -------
+    Beliefs
+        The marginals, whether they converged, and the free energy.
+
+    Examples
+    --------
+    >>> model = ssnc.JSBM.planted(2000, degree=8, edge_noise=0.15)
+    >>> graph, classes = model.sample(random_state=0)
+    >>> labels = np.where(np.arange(2000) < 100, classes, -1)
+    >>> found = ssnc.belief_propagation(graph, model, labels).marginals.argmax(axis=1)
+    >>> print(np.mean(found == classes) > 0.95)
+    True
     """
     structure = structure_for(graph, jsbm, degree_corrected)
     if prior is not None:
@@ -270,7 +327,25 @@ def belief_propagation(
 
 # %% ../../nbs/107_propagation.ipynb #22f05048
 def overlap(truth: Any, found: Any) -> float:
-    """The share of nodes on which two labellings agree, under the best matching of their classes."""
+    """The share of nodes on which two labellings agree, under the best matching of their classes.
+
+    Parameters
+    ----------
+    truth : array of shape (nodes,)
+        The true class of each node.
+    found : array of shape (nodes,)
+        The classes that were found, under any names. There may be more or fewer of them.
+
+    Returns
+    -------
+    float
+        At most 1. Chance is the share of the largest class.
+
+    Examples
+    --------
+    >>> ssnc.overlap(["a", "a", "b", "b"], [1, 1, 0, 1])
+    0.75
+    """
     truth = from_tensor(truth)
     found = from_tensor(found)
     if np.shape(truth) != np.shape(found) or np.ndim(truth) != 1:

@@ -30,7 +30,7 @@ def _count_ends(indptr: Any, indices: Any, offset: int, is_symmetric: bool, degr
             column = np.uint32(item(indices, entry) + offset)
             is_link = (column > row) | (not is_symmetric)
             degrees[column] += is_link
-            n_links += is_link
+            n_links += int(is_link)
         degrees[row] += n_links
 
 
@@ -140,9 +140,9 @@ def make_inboxes(structure: FactorGraph, node_order: np.ndarray, feature_order: 
 
     n_blocks = int(max(LEAST_BLOCKS, 2 * size / n))
     order = np.empty(n + m, np.int32)
-    feature_blocks = _cut_into_blocks(n + feature_order, degrees, n_blocks, order[:m]) if m else []
-    node_blocks = m + _cut_into_blocks(node_order, degrees, n_blocks, order[m:])
-    blocks = np.array([*feature_blocks, *node_blocks, n + m])
+    blocks = m + np.append(_cut_into_blocks(node_order, degrees, n_blocks, order[m:]), n)
+    if m:
+        blocks = np.append(_cut_into_blocks(n + feature_order, degrees, n_blocks, order[:m]), blocks)
 
     places, starts, cursor = _open_inboxes(order, degrees)
     opposite = np.zeros(size + AHEAD, np.uint32)
