@@ -13,6 +13,7 @@ from scipy import sparse
 import spectral_ssnc as ssnc
 from spectral_ssnc.blockmodel import propagation
 from spectral_ssnc.blockmodel.engine import TensorEngine
+from spectral_ssnc.blockmodel.messages import factor_graph
 from spectral_ssnc.blockmodel.propagation import (
     class_numbers,
     make_engine,
@@ -21,6 +22,7 @@ from spectral_ssnc.blockmodel.propagation import (
     structure_for,
     sweeper,
 )
+from spectral_ssnc.blockmodel.schedule import AHEAD, complete_opposites, make_inboxes
 
 
 @pytest.fixture(scope="module", params=["compiled", "tensor", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -272,3 +274,23 @@ def test_the_planted_shortcut_for_many_classes_equals_the_definition(corrected):
     assert np.abs(fast.marginals - plain.marginals).max() < 0.02 and abs(fast.free_energy - plain.free_energy) < 1e-3
     np.testing.assert_allclose(np.trace(pooled, axis1=1, axis2=2), np.trace(counts, axis1=1, axis2=2), rtol=1e-3)
     np.testing.assert_allclose(pooled.sum(axis=(1, 2)), counts.sum(axis=(1, 2)), rtol=1e-3)
+
+
+@settings(max_examples=40, deadline=None)
+@given(st.integers(0, 10**6), st.integers(1, 60), st.integers(0, 8), st.sampled_from([0, 0.05, 1]), st.booleans())
+def test_the_inboxes_hold_each_link_once(seed, n, m, density, directed):
+    """With self loops, reciprocal arcs, isolated nodes, unused features, and no links at all."""
+    rng = np.random.default_rng(seed)
+    graph = ssnc.Graph(sparse.csr_array(rng.random((n, n)) < density), directed=directed)
+    structure = factor_graph(graph, rng.random((n, m)) < density if m else None, directed, False)
+    inboxes = make_inboxes(structure, rng.permutation(n), rng.permutation(m))
+    complete_opposites(inboxes)
+    opposite = inboxes.opposite[:-AHEAD]
+    owners = inboxes.order.repeat(np.diff(inboxes.starts))
+    assert np.array_equal(opposite[opposite], np.arange(len(opposite)))
+    assert np.array_equal(inboxes.kind[opposite], inboxes.kind ^ 1)
+    for group, ends in enumerate(structure.groups()):
+        firsts = np.flatnonzero(inboxes.kind == 2 * group)
+        found = zip(owners[firsts], owners[opposite[firsts]], strict=True)
+        assert sorted(found) == sorted(zip(*ends, strict=True))
+        assert inboxes.n_links[group] == len(firsts)

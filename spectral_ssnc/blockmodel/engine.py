@@ -22,7 +22,7 @@ from .cavity import sweep
 from .field import unit_fields
 from .lanes import Size, padded
 from .messages import FactorGraph
-from .schedule import AHEAD, Inboxes, make_inboxes, make_slots, share_out
+from .schedule import AHEAD, Inboxes, complete_opposites, make_inboxes, make_slots, share_out
 from spectral_ssnc.blockmodel.sweeps import (
     MANY,
     Gradients,
@@ -235,6 +235,7 @@ class _Simultaneous(_Arrangement):
     def __init__(self, structure: FactorGraph) -> None:
         n_nodes, n_features = structure.sizes
         inboxes = make_inboxes(structure, np.arange(n_nodes), np.arange(n_features))
+        complete_opposites(inboxes)
         positions = np.arange(len(inboxes.opposite), dtype=np.uint32)
         wiring = Wiring(inboxes.starts, positions, inboxes.opposite, inboxes.kind)
         cuts = share_out(inboxes.starts, np.array([0, n_features, n_features + n_nodes]))
