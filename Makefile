@@ -5,9 +5,8 @@ QUARTO_ENV := $(CURDIR)/.tools/quarto
 WITH_QUARTO := $(if $(shell command -v quarto),,micromamba run -p $(QUARTO_ENV))
 SOURCES := nbs spectral_ssnc
 NOTEBOOKS ?= $(wildcard nbs/*.ipynb)
-STUDIES := $(wildcard nbs/6[1-9]?_$(or $(STUDY),*).ipynb)
 
-.PHONY: demo test lint export in-step notebooks figures studies site installs oldest
+.PHONY: demo test lint export in-step notebooks figures studies site browser installs oldest
 
 demo: .venv/ready  ## label handwritten digits from 2 % of their labels
 	ssnc demo
@@ -41,18 +40,17 @@ figures:  ## redraw the studies from their stored tables
 	$(MAKE) notebooks NOTEBOOKS="$(wildcard nbs/6*.ipynb)"
 
 studies: .venv/ready  ## recompute the studies; STUDY=… picks one, and FULL=1 takes the papers' whole grids
-	@test -n "$(STUDIES)" || { echo "There is no study named $(STUDY)."; exit 2; }
-	cd nbs && for study in $(notdir $(STUDIES)); do \
-		MPLBACKEND=Agg SSNC_STUDIES=$(if $(FULL),full,compute) ipython $$study || exit; \
-	done
+	SSNC_STUDIES=$(if $(FULL),full,compute) python tools/recompute.py $(STUDY)
 	$(if $(STUDY),,rm -rf studies/.scratch)
 	$(MAKE) figures
 
 site: .venv/ready $(if $(WITH_QUARTO),$(QUARTO_ENV))  ## build the site in _docs
 	rm -rf _proc
-	python tools/api_page.py > nbs/api.qmd
 	PYTHONPATH=$(CURDIR)/tools $(WITH_QUARTO) nbdev_docs --n_workers 0
 	python tools/check_site.py _docs
+
+browser: .venv/ready  ## test the built site in the Chromium on PATH, or in the one that SSNC_CHROMIUM names
+	SSNC_SITE=_docs pytest tests/test_site.py
 
 installs: .venv/ready  ## run the demo from a wheel, an sdist and git, each read-only and outside the checkout
 	tools/check_install.sh

@@ -1,48 +1,95 @@
 project:
   type: website
   output-dir: _docs
+  pre-render: python ../tools/reference_pages.py # runs in _proc, where nbdev has put the pages
+  resources: names.json
 
 format:
   html:
     theme: default # loads no web font
     css: site.css
-    toc: true
+    filters: [links.lua]
+    include-after-body: search.html
+    toc: false # a page is short, and its code needs the width; the reference has one
     tbl-colwidths: false
+    code-overflow: wrap
     grid:
-      body-width: 950px
+      sidebar-width: 270px
+      body-width: 1000px
+      margin-width: 200px
     html-math-method: mathml # needs no script and no network
 
 website:
   title: spectral_ssnc
   page-navigation: true
   search: true
+  page-footer: >-
+    After [Zhou, Li and Zhang (2020)](https://arxiv.org/abs/1911.00197)
+    and [Vinas and Amini (2023)](https://arxiv.org/abs/2310.05250)
+  # The reader's order, not that of the imports. A new notebook joins the chapter of its number; to move one, add its
+  # name both to the !(…) that it leaves and to the @(…) that it joins. tools/check_site.py fails unless each is here once.
   sidebar:
     style: docked
     collapse-level: 1
     contents:
       - text: Home
         href: index.qmd
-      - 800_which_model.ipynb
       - section: Tutorials
-        contents: "80[1-9]*.ipynb"
-      - section: Derivations
+        contents: "8*.ipynb"
+      - section: Theory
         contents:
-          - section: 0 Ground
-            contents: "0*.ipynb"
-          - section: 1 The block model
-            contents: "1*.ipynb"
-          - section: 2 Spectral filters
+          - notation.qmd
+          - auto: "0??_matrices*.ipynb"
+          - section: The block model
+            contents: "1??_!(lanes|schedule|sweeps|engine).ipynb"
+          - section: Spectral filters
             contents: "2*.ipynb"
-          - section: 3 NodeClassifier
-            contents: "3[0-8]*.ipynb"
-          - section: 4 In and out
+      - section: The automatic model
+        contents:
+          - section: Views and learners
+            contents: "3[01]?_!(layout|data|members|steps).ipynb"
+          - section: Labels, and the ensemble
+            contents: "3[23]?_*.ipynb"
+          - section: Grading and explaining
             contents:
-              - auto: "39*.ipynb"
-              - auto: "4*.ipynb"
-          - section: 5 Evaluation
-            contents: "5*.ipynb"
+              - auto: "0??_@(folds|cross_fitting)*.ipynb"
+              - auto: "34?_!(footprint).ipynb"
+          - section: The estimators
+            contents: "3[5-8]?_*.ipynb"
       - section: Studies
-        contents: "6*.ipynb"
-      - section: Measurements
-        contents: "7*.ipynb"
-      - api.qmd
+        contents:
+          - auto: "60?_*.ipynb"
+          - section: The block model's paper
+            contents: "61?_*.ipynb"
+          - section: The kernel paper
+            contents: "62?_*.ipynb"
+          - section: Our own
+            contents: "6[3-9]?_*.ipynb"
+          - section: Measurements
+            contents: "7*.ipynb"
+          - section: Data, splits and peers
+            contents: "5??_!(evaluation|package).ipynb"
+      - section: Reference
+        contents:
+          - commands.qmd
+          - api.qmd
+          - auto: "api_*.qmd"
+          - section: Rules and formats
+            contents:
+              - auto: "0??_@(roles|typed_tables|graph|matching|labels|features|estimator)*.ipynb"
+              - auto: "39?_formats*.ipynb"
+              - auto: "4??_@(reading|writing|assessment|plots|report|model_file|keys|read_database)*.ipynb"
+      - section: Internals
+        contents:
+          - section: Graphs, features and numerics
+            contents: "0??_!(matrices|folds|cross_fitting|roles|typed_tables|graph|matching|labels|features|estimator).ipynb"
+          - section: Compiled belief propagation
+            contents: "1??_@(lanes|schedule|sweeps|engine)*.ipynb"
+          - section: Inside the automatic model
+            contents: "3[0-4]?_@(layout|data|members|steps|footprint)*.ipynb"
+          - section: Files and commands
+            contents:
+              - auto: "39?_!(formats).ipynb"
+              - auto: "4??_!(reading|writing|assessment|plots|report|model_file|keys|read_database).ipynb"
+          - section: The package
+            contents: "5??_@(evaluation|package)*.ipynb"

@@ -13,7 +13,7 @@ pip() { env/bin/pip --quiet --disable-pip-version-check "$@"; }
 
 if [ "${1:-}" = oldest ]; then
   sed -n '/^requirements/,/^cluster_requirements/p' source/settings.ini | grep -oE '[A-Za-z_-]+>=[0-9.]+' | sed 's/>=/==/' >oldest.txt
-  pip install --constraint oldest.txt './source[studies,cluster]' pytest hypothesis
+  pip install --constraint oldest.txt './source[studies,cluster]' pytest hypothesis polars duckdb igraph
   env/bin/pytest source/tests "${@:2}"
   exit
 fi

@@ -1,7 +1,9 @@
-"""Fails if the built site lacks a page, or has a dead link, a formula that was not rendered, or a stored warning."""
+"""Fails if the built site lacks a page, or has a dead link, a formula that was not rendered, or a stored warning,
+or if its sidebar does not list every page exactly once."""
 
 import re
 import sys
+from collections import Counter
 from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -12,6 +14,7 @@ class Page(HTMLParser):
         super().__init__()
         self.ids: set[str] = set()
         self.links: list[str] = []
+        self.sidebar: list[str] = []
         self.faults: list[str] = []
         self.feed(path.read_text(encoding="utf-8"))
 
@@ -20,25 +23,35 @@ class Page(HTMLParser):
         self.ids.add(values.get("id", ""))
         self.links += [values[name] for name in ("href", "src") if name in values]
         classes = values.get("class", "").split()
+        if "sidebar-link" in classes and "href" in values:
+            self.sidebar.append(Path(values["href"]).name)
         if tag == "span" and "math" in classes:  # pandoc leaves such a span only where it gave up
             self.faults.append("a formula was not rendered")
         if "cell-output-stderr" in classes or "cell-output-error" in classes:
             self.faults.append("an output holds a warning or an error")
 
     def handle_data(self, data: str) -> None:
-        if "](/" in data:  # nbdev links a name in backticks even inside a link; write <code> there
+        if re.search(r"\]\(/?\w+\.html", data):
             self.faults.append("a link was not rendered")
         if re.search("[⠁-⣿━]|<function ", data):
             self.faults.append("an output holds a progress bar or a stray value")
 
 
+def sidebar_faults(pages: list[str], sidebar: list[str]) -> list[str]:
+    """`pages` has the page of each source, so two notebooks of one name show as two equal entries."""
+    listed = Counter(sidebar)
+    found = [f"{page}: made from {count} sources" for page, count in Counter(pages).items() if count > 1]
+    found += [f"{page}: in the sidebar {listed[page]} times; see _quarto.yml" for page in pages if listed[page] != 1]
+    return found
+
+
 def faults(site: Path) -> list[str]:
     pages = {path.resolve(): Page(path) for path in site.glob("*.html")}
-    found = [
-        f"{source.name}: no page"
-        for source in Path("nbs").glob("*.ipynb")
-        if not (site / f"{source.stem[4:]}.html").exists()
-    ]
+    written = [f"{source.stem[4:]}.html" for source in Path("nbs").glob("*.ipynb")]
+    written += [f"{source.stem}.html" for source in Path("nbs").glob("*.qmd")]
+    generated = [path.name for path in pages if path.name not in written]
+    found = [f"{name}: no page" for name in written if not (site / name).exists()]
+    found += sidebar_faults(written + generated, Page(site / "index.html").sidebar)
     for path, page in pages.items():
         found += [f"{path.name}: {fault}" for fault in page.faults]
         for link in map(urlsplit, page.links):

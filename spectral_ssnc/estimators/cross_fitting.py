@@ -21,9 +21,24 @@ from ..graphs.matching import PerNode
 
 # %% ../../nbs/062_cross_fitting.ipynb #e0ecfdc7
 class HeldOut(NamedTuple):
-    """Predictions for the labelled nodes, each made without its own label."""
+    """Predictions for the labelled nodes, each made without its own label, as `cross_fit` returns them.
 
-    proba: pd.DataFrame  # by id, with one column per class
+    Attributes
+    ----------
+    proba : DataFrame
+        The probabilities, with one row per labelled node, by id, and one column per class.
+    accuracy : float or None
+        The share of those nodes whose likeliest class is their label. None if some fold left only one class to fit on.
+
+    Examples
+    --------
+    >>> graph, classes = ssnc.JSBM.planted(200, degree=8, edge_noise=0.05).sample(random_state=0)
+    >>> proba, accuracy = ssnc.cross_fit(ssnc.NodeClassifier(), graph[:20], classes[:20], n_folds=2)
+    >>> proba.shape
+    (20, 2)
+    """
+
+    proba: pd.DataFrame
     accuracy: float | None
 
 
@@ -36,11 +51,26 @@ def cross_fit(
     ----------
     estimator : classifier
         It is copied, and need not be fitted.
-    X, y
-        As in `fit`.
+    X : Graph or Selection
+        The graph, or those of its nodes that `y` describes.
+    y : array, Series or dict
+        The known labels, in any form that `fit` takes.
     n_folds : int
+        The number of folds, and so of fits; 2 or more.
     random_state : int or generator
         Decides the folds.
+
+    Returns
+    -------
+    HeldOut
+        The out-of-fold probabilities of the labelled nodes, and their accuracy.
+
+    Examples
+    --------
+    >>> graph, classes = ssnc.JSBM.planted(200, degree=8, edge_noise=0.05).sample(random_state=0)
+    >>> held_out = ssnc.cross_fit(ssnc.NodeClassifier(), graph[:40], classes[:40], n_folds=2)
+    >>> held_out.accuracy > 0.9
+    True
     """
     if n_folds < 2:
         raise ValueError(f"n_folds={n_folds} leaves nothing to fit on. Use 2 or more.")

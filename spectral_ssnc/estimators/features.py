@@ -125,7 +125,21 @@ def column_encoder(graph: Graph) -> FeatureEncoder:
 
 # %% ../../nbs/058_features.ipynb #19a37a4e
 class UnusedColumnWarning(UserWarning):
-    """A feature column from which no model can learn."""
+    """A feature column from which no model can learn.
+
+    `fit` gives it for a column of text in which no value or word recurs, such as a serial number.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> ring = pd.DataFrame({"source": range(6), "target": [1, 2, 3, 4, 5, 0]})
+    >>> nodes = pd.DataFrame({"id": range(6), "serial": ["qa", "wb", "ec", "rd", "te", "yf"]})
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always")
+    ...     model = ssnc.NodeClassifier().fit(ssnc.Graph.from_edges(ring, nodes), {0: "red", 3: "blue"})
+    >>> ssnc.UnusedColumnWarning in [warning.category for warning in caught]
+    True
+    """
 
 
 def unused_columns(graph: Graph) -> list[Hashable]:
