@@ -33,7 +33,7 @@ in-step: .venv/ready  ## fail if the committed package is not what the notebooks
 	@test -z "$$(git status --porcelain -- $(SOURCES))" || { git status --short -- $(SOURCES); exit 1; }
 
 notebooks: export  ## renew the stored outputs and figures; NOTEBOOKS=… picks some
-	jupyter execute --inplace $(NOTEBOOKS)
+	env -u MPLBACKEND jupyter execute --inplace $(NOTEBOOKS)  # with another backend, no figure is stored
 	nbdev_clean
 
 figures:  ## redraw the studies from their stored tables

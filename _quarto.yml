@@ -8,7 +8,7 @@ format:
   html:
     theme: default # loads no web font
     css: site.css
-    filters: [links.lua]
+    filters: [links.lua, brackets.lua]
     include-after-body: search.html
     toc: false # a page is short, and its code needs the width; the reference has one
     tbl-colwidths: false
@@ -39,11 +39,12 @@ website:
       - section: Theory
         contents:
           - notation.qmd
-          - auto: "0??_matrices*.ipynb"
           - section: The block model
-            contents: "1??_!(lanes|schedule|sweeps|engine).ipynb"
+            contents: "1??_!(factor_graphs|lanes|schedule|sweeps|engine).ipynb"
           - section: Spectral filters
-            contents: "2*.ipynb"
+            contents:
+              - auto: "0??_matrices*.ipynb"
+              - auto: "2[02-9]?_*.ipynb"
       - section: The automatic model
         contents:
           - section: Views and learners
@@ -83,8 +84,10 @@ website:
         contents:
           - section: Graphs, features and numerics
             contents: "0??_!(matrices|folds|cross_fitting|roles|typed_tables|graph|matching|labels|features|estimator).ipynb"
-          - section: Compiled belief propagation
-            contents: "1??_@(lanes|schedule|sweeps|engine)*.ipynb"
+          - section: Inside belief propagation
+            contents: "1??_@(factor_graphs|lanes|schedule|sweeps|engine)*.ipynb"
+          - section: Inside the spectral filters
+            contents: "21?_*.ipynb"
           - section: Inside the automatic model
             contents: "3[0-4]?_@(layout|data|members|steps|footprint)*.ipynb"
           - section: Files and commands

@@ -6,5 +6,6 @@ end
 
 function Image(image)
   image.src = image.src:gsub("^nbs/", "")
+  image.attributes["fig-alt"] = pandoc.utils.stringify(image.caption) -- Quarto makes a caption of the alt text
   return image
 end

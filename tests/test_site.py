@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -18,7 +18,7 @@ import pytest
 if not os.environ.get("SSNC_SITE"):
     pytest.skip("needs the built site: run make site browser", allow_module_level=True)
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 SITE = Path(os.environ["SSNC_SITE"]).resolve()
 NAMES = json.loads((SITE / "names.json").read_text(encoding="utf-8"))
@@ -31,6 +31,7 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # the browser's own look-ups stay here too
 ]
 INSPECT = """() => {
@@ -45,7 +46,8 @@ INSPECT = """() => {
             .filter((element) => excess(element) > 1)
             .map((element) => `${element.localName} by ${excess(element)} px: ${start(element)}`),
         without_alt: all("main img").filter((image) => !image.alt.trim()).map((image) => image.getAttribute("src")),
-        links: all("main a, footer a").map((link) => link.href),
+        links: all("main a").map((link) => link.href),
+        footer_links: all("footer a").map((link) => link.href),
         automatic: all("main a.name").map((link) => [link.textContent, link.href]),
         chapters: all("#quarto-sidebar .sidebar-menu-container > ul > li").map((item) => ({
             title: item.querySelector(".menu-text").textContent,
@@ -84,14 +86,22 @@ class Reader:
         self.origin = origin
         self.outside = []
         self.errors = []
-        context = browser.new_context(viewport=LAPTOP, service_workers="block")
-        context.route(re.compile(f"^(?!{re.escape(origin)}/)"), self._stop)
-        self.tab = context.new_page()
+        self.tab = browser.new_page(viewport=LAPTOP, service_workers="block")
+        # Playwright's own routes switch the cache off, which doubles the time.
+        self.devtools = self.tab.context.new_cdp_session(self.tab)
+        self.devtools.on("Fetch.requestPaused", self._screen)
+        self.devtools.send("Fetch.enable")
         self.tab.on("pageerror", lambda error: self.errors.append(error.message))
 
-    def _stop(self, route):
-        self.outside.append(route.request.url)
-        route.abort()
+    def _screen(self, event):
+        url = event["request"]["url"]
+        request = {"requestId": event["requestId"]}
+        with suppress(Error):  # the tab may have moved on, and dropped the request
+            if url.startswith(f"{self.origin}/"):
+                self.devtools.send("Fetch.continueRequest", request)
+            else:
+                self.outside.append(url)
+                self.devtools.send("Fetch.failRequest", request | {"errorReason": "BlockedByClient"})
 
     def visit(self, page):
         self.outside = []
@@ -154,9 +164,9 @@ def test_every_figure_has_alt_text(pages):
     fail_on(pages, "without_alt", 'Start the cells of these figures with #| fig-alt: "…"')
 
 
-@pytest.mark.parametrize("page", ["index.html", "studies.html"])
-def test_the_papers_are_linked(pages, page):
-    assert set(pages[page]["links"]) >= PAPERS
+def test_the_papers_are_linked(pages):
+    assert set(pages["index.html"]["footer_links"]) >= PAPERS
+    assert set(pages["studies.html"]["links"]) >= PAPERS
 
 
 def test_the_chapters_are_in_a_reader_s_order(pages):
@@ -192,9 +202,10 @@ def test_search_finds_a_name_s_entry_first(reader):
         "ssnc classify": "commands.html#classify",
     }.items():
         box.fill(query)
-        expect(first).to_have_attribute("href", re.compile(f"{re.escape(href)}$"), timeout=20_000)
+        page, anchor = map(re.escape, href.split("#"))
+        expect(first).to_have_attribute("href", re.compile(rf"/{page}(\?.*)?#{anchor}$"), timeout=20_000)
     box.press("Enter")
-    reader.tab.wait_for_url("**/commands.html#classify")
+    reader.tab.wait_for_url(re.compile(r"/commands\.html.*#classify$"))
 
     found = reader.tab.evaluate(
         """(names) => Promise.all(names.map(async (name) =>

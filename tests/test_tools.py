@@ -2,7 +2,7 @@
 
 import pytest
 import recompute
-from check_site import sidebar_faults
+from check_site import lacks_its_figure, sidebar_faults
 
 
 def test_a_page_must_be_in_the_sidebar_once():
@@ -14,6 +14,13 @@ def test_a_page_must_be_in_the_sidebar_once():
         "never.html: in the sidebar 0 times",
     ]
     assert sidebar_faults(["same.html", "same.html"], ["same.html"]) == ["same.html: made from 2 sources"]
+
+
+@pytest.mark.parametrize("line", ['#| fig-alt: "A line."', "_, ax = plt.subplots()"])
+def test_a_figure_must_be_stored(line):
+    cell = {"cell_type": "code", "source": [line], "outputs": []}
+    assert lacks_its_figure(cell)
+    assert not lacks_its_figure(cell | {"outputs": [{"data": {"image/png": ""}}]})
 
 
 @pytest.mark.parametrize("name", recompute.pages())

@@ -1,6 +1,7 @@
 """Fails if the built site lacks a page, or has a dead link, a formula that was not rendered, or a stored warning,
-or if its sidebar does not list every page exactly once."""
+if a figure is missing, or if the sidebar does not list every page exactly once."""
 
+import json
 import re
 import sys
 from collections import Counter
@@ -45,6 +46,15 @@ def sidebar_faults(pages: list[str], sidebar: list[str]) -> list[str]:
     return found
 
 
+def lacks_its_figure(cell: dict) -> bool:
+    """A notebook that is run with MPLBACKEND set draws its figures and stores none."""
+    source = "".join(cell["source"])
+    is_shown = cell["cell_type"] == "code" and not re.search(r"^#\| *(hide|export)", source, flags=re.M)
+    draws = re.search(r"^(#\| *fig-alt|\S.*plt\.subplots\()", source, flags=re.M)
+    kinds = [kind for output in cell.get("outputs", []) for kind in output.get("data", {})]
+    return bool(is_shown and draws) and not any(kind.startswith("image/") for kind in kinds)
+
+
 def faults(site: Path) -> list[str]:
     pages = {path.resolve(): Page(path) for path in site.glob("*.html")}
     written = [f"{source.stem[4:]}.html" for source in Path("nbs").glob("*.ipynb")]
@@ -52,6 +62,9 @@ def faults(site: Path) -> list[str]:
     generated = [path.name for path in pages if path.name not in written]
     found = [f"{name}: no page" for name in written if not (site / name).exists()]
     found += sidebar_faults(written + generated, Page(site / "index.html").sidebar)
+    for source in Path("nbs").glob("*.ipynb"):
+        if any(map(lacks_its_figure, json.loads(source.read_text(encoding="utf-8"))["cells"])):
+            found.append(f"{source.name}: a cell draws a figure and stores none; run it with make notebooks")
     for path, page in pages.items():
         found += [f"{path.name}: {fault}" for fault in page.faults]
         for link in map(urlsplit, page.links):

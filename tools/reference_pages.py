@@ -44,7 +44,7 @@ CHAPTER_OF_SUBPACKAGE = {
     "evaluation": EVALUATION,
 }
 SECTIONS_OF_ITEMS = ("Parameters", "Other Parameters", "Attributes", "Raises", "Warns", *RESULT_SECTIONS)
-SIGNATURE_WIDTH = 88  # a longer signature gets one line for each parameter
+SIGNATURE_WIDTH = 100  # a longer signature gets one line for each parameter
 VALUE = reprlib.Repr()  # a default that is long is cut short
 VALUE.maxstring = VALUE.maxother = 60
 VALUE.maxtuple = VALUE.maxlist = 12
@@ -114,7 +114,7 @@ def usage(name: Name) -> str:
         text = name.name
     if name.signature is not None:
         text = call_text(text, name.signature)
-    return "\n".join(["```{.python .signature}", *lines, text, "```"])
+    return "\n".join(["```python", *lines, text, "```"])
 
 
 def definition(term: str, text: str) -> str:
@@ -254,7 +254,7 @@ def overview_page(names: list[Name]) -> Iterator[str]:
 def command_entry(name: str, command: Any) -> Iterator[str]:
     context = typer.Context(command, info_name=name)
     yield f"## ssnc {name} {{#{name}}}"
-    yield f"```{{.sh .signature}}\nssnc {name} {' '.join(command.collect_usage_pieces(context))}\n```"
+    yield f"```default\nssnc {name} {' '.join(command.collect_usage_pieces(context))}\n```"
     yield escaped(inspect.cleandoc(command.help or ""))
     groups: dict[str, list[str]] = {}
     for parameter in command.params:
