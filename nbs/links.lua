@@ -17,9 +17,10 @@ end
 
 -- `load` may be ssnc.load, or a helper of the page's own. An ambiguous name is linked only where it must be ours.
 local function is_meant(entry, page, code)
-  if entry.home == page or not entry.ambiguous then return true end
-  local is_redefined = code:find("\ndef " .. entry.name .. "%(") or code:find("\nclass " .. entry.name .. "[(:]")
-  return not is_redefined and code:find("ssnc%." .. entry.name .. "[^%w_]") ~= nil
+  if entry.home == page then return true end
+  local is_redefined = code:find("\ndef " .. entry.name .. "(", 1, true) or code:find("\nclass " .. entry.name .. "[(:]")
+  if is_redefined then return false end
+  return not entry.ambiguous or code:find("ssnc%." .. entry.name .. "[^%w_]") ~= nil
 end
 
 function Pandoc(document)

@@ -49,6 +49,8 @@ INSPECT = """() => {
         links: all("main a").map((link) => link.href),
         footer_links: all("footer a").map((link) => link.href),
         automatic: all("main a.name").map((link) => [link.textContent, link.href]),
+        defined: all("main pre").flatMap((code) => [...code.textContent.matchAll(/^(?:def|class) (\\w+)/gm)])
+            .map((match) => match[1]),
         chapters: all("#quarto-sidebar .sidebar-menu-container > ul > li").map((item) => ({
             title: item.querySelector(".menu-text").textContent,
             is_open: item.querySelector(":scope > ul.show") !== null,
@@ -185,6 +187,13 @@ def test_automatic_links_go_to_the_reference(pages, reader):
         page, _, anchor = href.removeprefix(f"{reader.origin}/").partition("#")
         assert page.startswith(("api_", "commands"))
         assert re.fullmatch(rf"(ssnc[. ](\w+\.)*)?{re.escape(anchor)}(\(\))?", text)
+
+
+def test_a_page_s_own_helper_is_not_taken_for_a_public_name(pages):
+    homes = {entry["name"]: entry["home"] for entry in NAMES}
+    for name, page in pages.items():
+        namesakes = {each for each in page["defined"] if homes.get(each, name) != name}
+        assert not namesakes & {text for text, _ in page["automatic"]}, name
 
 
 def test_search_finds_a_name_s_entry_first(reader):

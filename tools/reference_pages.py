@@ -190,7 +190,7 @@ def entry(name: Name, everything: list[Name]) -> Iterator[str]:
     yield usage(name)
     yield name.doc.introduction
     yield from sections(name)
-    yield f"[Derivation and source]({source_address(name)}){{.source}}"
+    yield f"[Source]({source_address(name)}){{.source}}"
 
     shown = shown_members(name)
     properties = [member for member in shown if member.is_property]
