@@ -54,7 +54,7 @@ website:
           - section: Grading and explaining
             contents:
               - auto: "0??_@(folds|cross_fitting)*.ipynb"
-              - auto: "34?_!(footprint).ipynb"
+              - auto: "34?_!(footprint|auto_model).ipynb"
           - section: The estimators
             contents: "3[5-8]?_*.ipynb"
       - section: Studies
@@ -77,19 +77,19 @@ website:
           - auto: "api_*.qmd"
           - section: Rules and formats
             contents:
-              - auto: "0??_@(roles|typed_tables|graph|matching|labels|features|estimator)*.ipynb"
+              - auto: "0??_@(roles|typed_tables|graph|matching|labels|label_sets|positives|quantities|features|estimator)*.ipynb"
               - auto: "39?_formats*.ipynb"
               - auto: "4??_@(reading|writing|assessment|plots|report|model_file|keys|read_database)*.ipynb"
       - section: Internals
         contents:
           - section: Graphs, features and numerics
-            contents: "0??_!(matrices|folds|cross_fitting|roles|typed_tables|graph|matching|labels|features|estimator).ipynb"
+            contents: "0??_!(matrices|folds|cross_fitting|roles|typed_tables|graph|matching|labels|label_sets|positives|quantities|features|estimator).ipynb"
           - section: Inside belief propagation
             contents: "1??_@(factor_graphs|lanes|schedule|sweeps|engine)*.ipynb"
           - section: Inside the spectral filters
             contents: "21?_*.ipynb"
           - section: Inside the automatic model
-            contents: "3[0-4]?_@(layout|data|members|steps|footprint)*.ipynb"
+            contents: "3[0-4]?_@(layout|data|members|steps|footprint|auto_model)*.ipynb"
           - section: Files and commands
             contents:
               - auto: "39?_!(formats).ipynb"

@@ -17,6 +17,7 @@ from public import CONTRACT, PACKAGE, RESULT_SECTIONS, Item, Name, public_names
 
 from spectral_ssnc._modidx import d as module_index
 from spectral_ssnc.cli import app
+from spectral_ssnc.estimators.base import GraphClassifier
 
 
 class Chapter(NamedTuple):
@@ -44,6 +45,12 @@ CHAPTER_OF_SUBPACKAGE = {
     "evaluation": EVALUATION,
 }
 SECTIONS_OF_ITEMS = ("Parameters", "Other Parameters", "Attributes", "Raises", "Warns", *RESULT_SECTIONS)
+# What all estimators inherit besides the contract is described once, with their base.
+SHARED_HELPERS = {
+    (member.defined_by, member.name): member
+    for member in Name(GraphClassifier.__name__, GraphClassifier, GraphClassifier.__module__).members
+    if member.name not in CONTRACT
+}
 SIGNATURE_WIDTH = 100  # a longer signature gets one line for each parameter
 VALUE = reprlib.Repr()  # a default that is long is cut short
 VALUE.maxstring = VALUE.maxother = 60
@@ -174,18 +181,13 @@ def link(name: Name, text: str) -> str:
 
 
 def shown_members(name: Name) -> list[Name]:
-    """An estimator repeats the contract's methods in full, and only names the other ones that it inherits."""
-    is_base = name.module.startswith(f"{PACKAGE}.estimators")
-    if not name.is_estimator or is_base:
+    """An estimator repeats the contract's methods in full, and only names the helpers that all share."""
+    if not name.is_estimator or name.value is GraphClassifier:
         return name.members
-    return [
-        member
-        for member in name.members
-        if member.name in CONTRACT or not member.module.startswith(f"{PACKAGE}.estimators")
-    ]
+    return [member for member in name.members if (member.defined_by, member.name) not in SHARED_HELPERS]
 
 
-def entry(name: Name, everything: list[Name]) -> Iterator[str]:
+def entry(name: Name) -> Iterator[str]:
     yield f"## {escaped(name.name)} {{#{name.full_name}}}"
     yield usage(name)
     yield name.doc.introduction
@@ -206,13 +208,9 @@ def entry(name: Name, everything: list[Name]) -> Iterator[str]:
             yield member.doc.introduction
             yield from sections(member)
 
-    elsewhere = {(each.defined_by, each.name): each for each in everything if each.owner and each.owner is not name}
-    left = {member.name: member for member in name.members}
-    for member in shown:
-        del left[member.name]
-    if left:
-        links = [link(elsewhere[member.defined_by, member.name], member.name) for member in left.values()]
-        yield f"`{name.name}` also inherits {', '.join(links)}."
+    helpers = [SHARED_HELPERS[each.defined_by, each.name] for each in name.members if each not in shown]
+    if helpers:
+        yield f"`{name.name}` also has {', '.join(link(helper, helper.name) for helper in helpers)}."
 
 
 def front_matter(**fields: Any) -> str:
@@ -227,10 +225,10 @@ def in_chapter(chapter: Chapter, names: list[Name]) -> list[Name]:
     return chosen
 
 
-def chapter_page(chapter: Chapter, names: list[Name], everything: list[Name]) -> Iterator[str]:
+def chapter_page(chapter: Chapter, names: list[Name]) -> Iterator[str]:
     yield front_matter(title=chapter.title, order=CHAPTERS.index(chapter) + 1, toc=True, **{"body-classes": "api"})
     for name in in_chapter(chapter, names):
-        yield from entry(name, everything)
+        yield from entry(name)
 
 
 def overview_page(names: list[Name]) -> Iterator[str]:
@@ -321,9 +319,9 @@ def index(everything: list[Name]) -> Iterator[dict[str, Any]]:
 
 def write_reference(folder: Path) -> None:
     names = public_names()
-    ordered = [name for chapter in CHAPTERS for name in in_chapter(chapter, names)]
+    ordered = [name for chapter in CHAPTERS for name in in_chapter(chapter, names)]  # the order of search results
     everything = [each for name in ordered for each in (name, *shown_members(name))]
-    pages = {chapter.page: chapter_page(chapter, names, everything) for chapter in CHAPTERS}
+    pages = {chapter.page: chapter_page(chapter, names) for chapter in CHAPTERS}
     pages["api"] = overview_page(names)
     pages["commands"] = commands_page()
     for page, blocks in pages.items():
