@@ -106,13 +106,24 @@ class MeanField(LabelView, is_base=True):
         """The probabilities from the features alone."""
         return data.target.link(self.logits(data, soft).add_(data.target.guess))
 
-    def sharpened(self, data: FoldData, soft: Tensor) -> Self:
-        """A copy whose `logits` from these `soft` labels are calibrated."""
-        stack = cross_fit_stack([data.out_of_fold(self.logits(data, soft))], [SHARPNESS_PRIOR], data, last_only=True)
-        return replace(self, sharpness=self.sharpness * float(stack.weights[-1, 0]))
+    def choices(self) -> list[Self]:
+        """The copies among which `calibrated` chooses."""
+        return [self]
+
+    def _sharpened(self, data: FoldData, soft: Tensor) -> tuple[Self, float]:
+        """A copy with the best sharpness, and its out-of-fold loss."""
+        view = replace(self, sharpness=1.0)
+        scores = data.out_of_fold(view.logits(data, soft))
+        stack = cross_fit_stack([scores], [SHARPNESS_PRIOR], data, last_only=True)
+        loss = data.target.losses(stack.out_of_fold([scores], data)[:, None], data.is_held_out[:, None].float())
+        return replace(view, sharpness=float(stack.weights[-1, 0])), float(loss)
+
+    def calibrated(self, data: FoldData, soft: Tensor) -> Self:
+        """The copy whose `logits` from these `soft` labels suit the held-out labels best."""
+        return min((choice._sharpened(data, soft) for choice in self.choices()), key=lambda pair: pair[1])[0]
 
     def fit(self, data: FoldData, opinion: Opinion) -> Self:
-        return self.sharpened(data, opinion.filled)
+        return self.calibrated(data, opinion.filled)
 
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
         soft = opinion.filled
@@ -127,6 +138,11 @@ class WordClasses(MeanField):
     """Naive Bayes with a cavity, over the nodes' words."""
 
     pseudocount: float = 0.5
+
+    PSEUDOCOUNTS: ClassVar[tuple[float, ...]] = (0.5, 6.0)  # a word tells its class, or only leans to it
+
+    def choices(self) -> list[Self]:
+        return [replace(self, pseudocount=pseudocount) for pseudocount in self.PSEUDOCOUNTS]
 
     def size(self, nodes: NodeData) -> int:
         return nodes.features.nnz if isinstance(nodes.features, sparse.csr_array) else 0
