@@ -93,11 +93,14 @@ def form_opinion(stage: FirstStage, solutions: Sequence[Solution], data: FoldDat
             scores = USUAL_SPREAD * z_scores(scores, data.nodes.n_typical)
         scores *= weight[:, None]
         if member.view.source in by_source:
-            scores += by_source[member.view.source]
+            scores = by_source[member.view.source].add_(scores)
         by_source[member.view.source] = scores
 
     guess = bias.expand(len(data.nodes), -1, -1)
-    predicted = data.target.link(sum(by_source.values(), guess))
+    logits = guess.clone()
+    for scores in by_source.values():
+        logits += scores
+    predicted = data.target.link(logits)
     own_scores = by_source.get(FEATURES, 0)
     opinion = Opinion(data, predicted, from_features=lambda: data.target.link(guess + own_scores))
     return opinion, [data.keep(scores) for scores in by_source.values()]

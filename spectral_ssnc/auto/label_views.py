@@ -34,7 +34,9 @@ class LabelDiffusion(LabelView):
 
     def fit(self, data: FoldData, opinion: Opinion) -> Self:
         is_scarce = len(data.labelled) < self.SCARCE_BELOW * len(data.nodes)
-        return replace(self, steps=max(self.steps, self.STEPS_IF_SCARCE)) if is_scarce else self
+        if is_scarce:
+            return replace(self, steps=max(self.steps, self.STEPS_IF_SCARCE))
+        return replace(self, steps=data.nodes.affordable(self.steps))
 
     def logits(self, data: FoldData) -> Tensor:
         """Shape (nodes, models, outputs)."""
@@ -56,9 +58,12 @@ class Smoothing(LabelView):
 
     SILENCE: ClassVar[float] = 1e-9
 
+    def fit(self, data: FoldData, opinion: Opinion) -> Self:
+        return replace(self, steps=data.nodes.affordable(self.steps))
+
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
         links = data.nodes.links
-        mass = links.step(links.diffuse(data.target.votes(opinion.filled), self.rate, self.steps))
+        mass = links.diffuse(data.target.votes(opinion.filled), self.rate, self.steps, more_steps=1)
         return data.keep(data.target.tally(mass.add_(self.SILENCE), self.floor))
 
 
@@ -71,8 +76,12 @@ class Correction(LabelView):
     shrinkage: float = 0.1  # the weight of a label with no error, which tells where few others arrive
     prior: WeightPrior = field(default=WeightPrior(0.0, 1.0), kw_only=True, repr=False)
 
+    def fit(self, data: FoldData, opinion: Opinion) -> Self:
+        return replace(self, steps=data.nodes.affordable(self.steps))
+
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
         links = data.nodes.links
-        errors_and_counts = torch.cat([opinion.filled - opinion.predicted, data.is_known.float()], dim=2)
-        arrived = links.step(links.diffuse(errors_and_counts, self.rate, self.steps))
-        return data.keep(arrived[:, :, :-1] / (arrived[:, :, -1:] + self.shrinkage))
+        errors = data.target.matrix[:, None] - opinion.predicted[data.labelled]
+        errors_and_counts = data.of_seen_labels(torch.nn.functional.pad(errors, (0, 1), value=1))
+        arrived = data.keep(links.diffuse(errors_and_counts, self.rate, self.steps, more_steps=1))
+        return Scores(*(each[:, :-1] / (each[:, -1:] + self.shrinkage) for each in arrived))

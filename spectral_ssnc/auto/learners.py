@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['WORTH_SKIPPING', 'RIDGES', 'RIDGE_SAMPLE', 'EXACT_LABELS', 'EXACT_COMPARISONS', 'ROOM_TO_GROW', 'LANDMARKS',
-           'Solution', 'node_scores', 'Learner', 'is_exact', 'KernelRidge']
+           'FEWEST_LANDMARKS', 'LANDMARK_COMPARISONS', 'Solution', 'node_scores', 'Learner', 'is_exact',
+           'count_landmarks', 'KernelRidge']
 
 # %% ../../nbs/312_learners.ipynb #02befd5a
 from dataclasses import dataclass, replace
@@ -60,11 +61,11 @@ class Learner:
     def applies(self, view: NodeView, data: FoldData) -> bool:
         return True
 
-    def tune(self, rows: Embedding, data: FoldData) -> tuple[Self, Tensor]:
+    def tune(self, points: Embedding, data: FoldData) -> tuple[Self, Tensor]:
         """A copy with its constants chosen, and its out-of-fold scores on `data.sample`."""
         raise NotImplementedError
 
-    def solve(self, rows: Embedding, data: FoldData) -> Solution:
+    def solve(self, points: Embedding, data: FoldData) -> Solution:
         raise NotImplementedError
 
 # %% ../../nbs/312_learners.ipynb #e6a72d0c
@@ -74,6 +75,8 @@ EXACT_LABELS = 1500, 5000  # the least and the largest limit
 EXACT_COMPARISONS = 10**8  # of a node with a label
 ROOM_TO_GROW = 2
 LANDMARKS = 1000
+FEWEST_LANDMARKS = 400
+LANDMARK_COMPARISONS = 4 * 10**8
 
 
 def is_exact(n_nodes: int, n_labels: int) -> bool:
@@ -81,10 +84,14 @@ def is_exact(n_nodes: int, n_labels: int) -> bool:
     return bool(n_labels <= np.clip(EXACT_COMPARISONS // n_nodes, *EXACT_LABELS))
 
 
-def _of_labels(rows: Embedding, labels: Tensor, data: FoldData) -> tuple[Embedding, Tensor]:
+def count_landmarks(n_nodes: int) -> int:
+    return int(np.clip(LANDMARK_COMPARISONS // n_nodes, FEWEST_LANDMARKS, LANDMARKS))
+
+
+def _of_labels(points: Embedding, labels: Tensor, data: FoldData) -> tuple[Embedding, Tensor]:
     """The rows and the centred targets of the labels with these numbers."""
     targets = data.target.residuals[labels]
-    return take_rows(rows, data.labelled[labels]), targets - targets.mean(dim=0)
+    return take_rows(points, labels), targets - targets.mean(dim=0)
 
 
 def _correlations(scores: Tensor, targets: Tensor) -> Tensor:
@@ -102,21 +109,21 @@ class KernelRidge(Learner):
     most_exact: int = 0
     n_landmarks: int = LANDMARKS
 
-    def _best_ridge(self, rows: Embedding, data: FoldData) -> int:
-        points, targets = _of_labels(rows, data.first_labels(RIDGE_SAMPLE), data)
-        correlations = _correlations(leave_one_out(points, targets, RIDGES), targets)
+    def _best_ridge(self, points: Embedding, data: FoldData) -> int:
+        some, targets = _of_labels(points, data.first_labels(RIDGE_SAMPLE), data)
+        correlations = _correlations(leave_one_out(some, targets, RIDGES), targets)
         has_signal = correlations.max() > 0
         return int(correlations.argmax()) if has_signal else RIDGES.index(KernelRidge.ridge)
 
-    def tune(self, rows: Embedding, data: FoldData) -> tuple[Self, Tensor]:
-        ridge = RIDGES[self._best_ridge(rows, data)]
-        scores = leave_one_out_at(*_of_labels(rows, data.sample, data), ridge)
+    def tune(self, points: Embedding, data: FoldData) -> tuple[Self, Tensor]:
+        ridge = RIDGES[self._best_ridge(points, data)]
+        scores = leave_one_out_at(*_of_labels(points, data.sample, data), ridge)
         n_labels = len(data.labelled)
         most_exact = ROOM_TO_GROW * max(n_labels, EXACT_LABELS[0]) if is_exact(len(data.nodes), n_labels) else 0
-        return replace(self, ridge=ridge, most_exact=most_exact), scores
+        n_landmarks = min(self.n_landmarks, count_landmarks(len(data.nodes)))
+        return replace(self, ridge=ridge, most_exact=most_exact, n_landmarks=n_landmarks), scores
 
-    def solve(self, rows: Embedding, data: FoldData) -> Readout:
-        points = take_rows(rows, data.labelled)
+    def solve(self, points: Embedding, data: FoldData) -> Readout:
         targets = data.target.residuals
         if len(targets) <= self.most_exact:
             return exact_readout(points, targets, data.fold_members, self.ridge)

@@ -129,7 +129,7 @@ class MeanField(LabelView, is_base=True):
         soft = opinion.filled
         for _ in range(self.rounds - 1):
             predicted = self.proba(data, soft).lerp_(opinion.predicted, self.damping)
-            soft = data.known.where(data.is_known, predicted)
+            soft = data.with_labels(predicted)
         return data.keep(self.logits(data, soft))
 
 # %% ../../nbs/322_mean_field.ipynb #93956e9c

@@ -15,7 +15,7 @@ from torch import Tensor
 from .data import FoldData
 from .learners import KernelRidge, Learner, Solution
 from .trees import BoostedTrees
-from .views import NodeView, embed
+from .views import NodeView, labelled_rows
 from ..io.saving import storable
 
 # %% ../../nbs/314_members.ipynb #d2d4a12c
@@ -28,7 +28,7 @@ class Member(NamedTuple):
     learner: Learner
 
     def solve(self, data: FoldData) -> Solution:
-        return self.learner.solve(embed(self.view, data.nodes), data)
+        return self.learner.solve(labelled_rows(self.view, data), data)
 
 
 def tune_members(data: FoldData, views: Sequence[NodeView]) -> tuple[list[Member], list[Tensor]]:
@@ -36,10 +36,10 @@ def tune_members(data: FoldData, views: Sequence[NodeView]) -> tuple[list[Member
     members = []
     sample_scores = []
     for view in chain.from_iterable(each.variants(data) for each in views):
-        rows = embed(view, data.nodes)
+        points = labelled_rows(view, data)
         for learner in LEARNERS:
             if learner.applies(view, data):
-                tuned, scores = learner.tune(rows, data)
+                tuned, scores = learner.tune(points, data)
                 members.append(Member(view, tuned))
                 sample_scores.append(scores)
     return members, sample_scores

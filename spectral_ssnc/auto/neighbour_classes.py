@@ -65,10 +65,10 @@ class NeighbourClasses(LabelView):
         """Each of shape (nodes, models, columns). They are made one at a time, to save memory."""
         links = data.nodes.links
         yield data.target.inverse_link(opinion.predicted, self.floor)
+        yield links.mean(data.known)
         near = links.mean(opinion.filled)
         yield near
         yield links.mean(near)
-        yield links.mean(data.known)
         for direction in links.directions:
             total_weights = links.follow(near.new_ones(len(near), 1, 1), direction)
             yield links.follow(opinion.filled, direction) / total_weights.clamp(min=self.LEAST_WEIGHT)

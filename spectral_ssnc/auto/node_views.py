@@ -82,6 +82,9 @@ class DiffusedFeatures(NodeView):
     def applies(self, data: NodeData) -> bool:
         return data.features is not None
 
+    def fit(self, data: NodeData) -> Self:
+        return replace(self, steps=max(data.affordable(self.steps), min(self.steps, 2)))
+
     def rows(self, data: NodeData) -> Embedding:
         return _scaled(data.links.diffuse(data.dense_features, self.rate, self.steps), data)
 
@@ -157,7 +160,7 @@ class SpectralCoordinates(NodeView):
         return self.width if n_nodes <= self.LARGE_ABOVE else min(self.width, self.WIDTH_IF_LARGE)
 
     def fit(self, data: NodeData) -> Self:
-        return replace(self, width=self.width_for(len(data)))
+        return replace(self, width=self.width_for(len(data)), iterations=self.iterations - data.is_vast)
 
     def rows(self, data: NodeData) -> Embedding:
         def product(block: Tensor) -> Tensor:

@@ -81,14 +81,14 @@ class BoostedTrees(Learner):
         )
         return replace(self, settings=sized)
 
-    def tune(self, rows: Embedding, data: FoldData) -> tuple[Self, Tensor]:
+    def tune(self, points: Embedding, data: FoldData) -> tuple[Self, Tensor]:
         tuned = self.sized(data)
-        return tuned, tuned.solve(rows, data).out_of_fold[data.sample]
+        return tuned, tuned.solve(points, data).out_of_fold[data.sample]
 
-    def solve(self, rows: Embedding, data: FoldData) -> Forests:
-        points = rows[data.labelled].cpu().numpy()
-        key = self, blake2b(points.tobytes()).digest()
-        return data.cached(key, lambda: self.grow(points, data))
+    def solve(self, points: Embedding, data: FoldData) -> Forests:
+        table = points.cpu().numpy()
+        key = self, blake2b(table.tobytes()).digest()
+        return data.cached(key, lambda: self.grow(table, data))
 
     def grow(self, points: np.ndarray, data: FoldData, n_rising: int = 0) -> Forests:
         """The trees for `points`, a row for each label. `n_rising` is as in `Target.fit_trees`."""

@@ -4,12 +4,11 @@
 
 # %% auto #0
 __all__ = ['FEATURES', 'NEIGHBOURS', 'LABELS', 'STRUCTURE', 'EDGES', 'SOURCES', 'HALF_FADED', 'NODE_PRIOR_STD', 'WeightPrior',
-           'View', 'NodeView', 'embed', 'Opinion', 'LabelView']
+           'View', 'NodeView', 'embed', 'labelled_rows', 'Opinion', 'LabelView']
 
 # %% ../../nbs/305_views.ipynb #485dccb5
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from scipy import sparse
 from torch import Tensor
 
 from .data import FoldData, NodeData, Scores
-from .embeddings import Embedding
+from .embeddings import Embedding, take_rows
 from ..io.saving import record_name, storable
 
 # %% ../../nbs/305_views.ipynb #1f754b0f
@@ -118,10 +117,18 @@ def _checked_rows(view: NodeView, data: NodeData) -> Embedding:
     return data.standardised(torch.tensor(columns - columns.mean(axis=0), dtype=torch.float32, device=data.device))
 
 
+def _key(view: NodeView) -> tuple[str, str]:
+    return record_name(type(view)), repr(vars(view))
+
+
 def embed(view: NodeView, data: NodeData) -> Embedding:
     """The rows of `view`, on the common scale."""
-    key = record_name(type(view)), repr(vars(view))
-    return data.graph.cached(key, lambda: _checked_rows(view, data))
+    return data.graph.cached(_key(view), lambda: _checked_rows(view, data))
+
+
+def labelled_rows(view: NodeView, data: FoldData) -> Embedding:
+    """Those of the labelled nodes. They are kept even when the rows of all nodes are too large to be."""
+    return data.cached(_key(view), lambda: take_rows(embed(view, data.nodes), data.labelled))
 
 # %% ../../nbs/305_views.ipynb #73140068
 @dataclass(frozen=True, eq=False)
@@ -132,10 +139,10 @@ class Opinion:
     predicted: Tensor
     from_features: Callable[[], Tensor]  # the prediction from each node's own features alone
 
-    @cached_property
+    @property
     def filled(self) -> Tensor:
         """The prediction, with the label in its place wherever the model may see one."""
-        return self.data.known.where(self.data.is_known, self.predicted)
+        return self.data.with_labels(self.predicted)
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ def side_by_side(parts: Sequence[Matrix], constant: float | None = None) -> Matr
     n_entries = sum(part.shape[0] * part.shape[1] for part in parts)
     if n_stored < SPARSE_BELOW * n_entries:
         return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr", dtype=np.float32)
+    if len(parts) == 1 and isinstance(parts[0], np.ndarray):
+        return parts[0].astype(np.float32, copy=False)
     return np.hstack([part if isinstance(part, np.ndarray) else part.toarray() for part in parts], dtype=np.float32)
 
 # %% ../../nbs/058_features.ipynb #284204c4

@@ -138,7 +138,7 @@ class _ById:
         return self.nodes[positions]
 
 # %% ../../nbs/015_graph.ipynb #59325dcb
-CACHE_BYTES = 2**29
+CACHE_BYTES = 2**28
 
 
 def _bytes(value: Any) -> int:
