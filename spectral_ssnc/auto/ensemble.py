@@ -29,6 +29,7 @@ from .stacking import Stack, cross_fit_stack
 from .table_views import EdgeSummaries, EdgeWords, Neighbourhood
 from .views import LabelView, NodeView, View, WeightPrior
 from ..io.saving import storable
+from ..numerics.progress import in_stages
 
 # %% ../../nbs/331_ensemble.ipynb #b07f8719
 LABEL_VIEWS = (
@@ -84,9 +85,9 @@ def _combine(stack: Stack, scores: Iterable[Scores], data: FoldData) -> Scores:
 
 def predict_ensemble(ensemble: Ensemble, data: FoldData) -> Scores:
     """The logits of all nodes, and the out-of-fold logits of the labels."""
-    solutions = [member.solve(data) for member in ensemble.first.members]
+    solutions = [member.solve(data) for member in in_stages("Solving views", ensemble.first.members)]
     opinion, scores = form_opinion(ensemble.first, solutions, data)
-    scores += [view.scores(data, opinion) for view in ensemble.label_views]
+    scores += [view.scores(data, opinion) for view in in_stages("Spreading labels", ensemble.label_views)]
     return _combine(ensemble.stack, scores, data)
 
 # %% ../../nbs/331_ensemble.ipynb #67de0da5
@@ -126,8 +127,11 @@ def fit_ensemble(data: FoldData, views: Sequence[View] = DEFAULT_VIEWS) -> tuple
     first, solutions = fit_first_stage(data, [view for view in views if isinstance(view, NodeView)])
     opinion, scores = form_opinion(first, solutions, data)
     candidates = [view for view in views if isinstance(view, LabelView) and view.applies(data)]
-    label_views = [view.fit(data, opinion) for view in candidates if view.is_promising(data, opinion)]
-    scores += [view.scores(data, opinion) for view in label_views]
+    label_views = []
+    for view in in_stages("Spreading labels", candidates):
+        if view.is_promising(data, opinion):
+            label_views.append(view.fit(data, opinion))
+            scores.append(label_views[-1].scores(data, opinion))
 
     priors = [SOURCE_PRIOR] * len(first.sources)
     priors += [view.prior.faded(data.evidence) for view in label_views]

@@ -20,6 +20,7 @@ from .members import Member, tune_members
 from .stacking import NO_PREFERENCE, USUAL_SPREAD, Stack, cross_fit_stack, fit_stack, usual_scale
 from .views import FEATURES, NodeView, Opinion, embed
 from ..io.saving import storable
+from ..numerics.progress import in_stages
 
 # %% ../../nbs/315_first_opinion.ipynb #3171f266
 TRIAL_ABOVE = 1.5 * SAMPLE_SIZE  # labels; with fewer, solving every member costs little more than tuning it
@@ -70,7 +71,7 @@ class FirstStage:
 def fit_first_stage(data: FoldData, views: Sequence[NodeView]) -> tuple[FirstStage, list[Solution]]:
     """The stage, and the solution of each of its members on `data`."""
     members = _short_list(*tune_members(data, views), data)
-    solutions = [member.solve(data) for member in members]
+    solutions = [member.solve(data) for member in in_stages("Solving views", members)]
     is_graded = data.folds.n_folds > 0
     scales = [usual_scale(solution.out_of_fold) if is_graded else 1.0 for solution in solutions]
     scores = [scale * solution.out_of_fold for scale, solution in zip(scales, solutions, strict=True)]
@@ -87,7 +88,7 @@ def form_opinion(stage: FirstStage, solutions: Sequence[Solution], data: FoldDat
     """The stage's prediction in every model, and the scores of each of `stage.sources`."""
     weights, bias = stage.stack.tensors(data)
     by_source: dict[str, Tensor] = {}
-    for member, solution, weight in zip(stage.members, solutions, weights.T, strict=True):
+    for member, solution, weight in zip(in_stages("Scoring nodes", stage.members), solutions, weights.T, strict=True):
         scores = node_scores(solution, embed(member.view, data.nodes), data)
         if not stage.is_graded:
             scores = USUAL_SPREAD * z_scores(scores, data.nodes.n_typical)

@@ -155,7 +155,7 @@ class WordClasses(MeanField):
             words = self.words(data.nodes).astype(bool).astype(np.float32)
             return SparseMatrix(words).to(data.nodes.device), soft.new_tensor(words.sum(axis=1)).clamp(min=1)
 
-        words, lengths = data.cached(type(self), prepare)
+        words, lengths = data.cached(type(self).__name__, prepare)
         return word_evidence(words, soft, self.pseudocount).mul_(lengths.rsqrt()[:, None, None])
 
 
@@ -185,5 +185,7 @@ class ClassCentres(MeanField):
 
     def evidence(self, data: FoldData, soft: Tensor) -> Tensor:
         nodes = data.nodes
-        rows = data.cached(type(self), lambda: whitened(nodes.dense_features[:, : self.width], nodes.n_typical))
+        rows = data.cached(
+            ("whitened", self.width), lambda: whitened(nodes.dense_features[:, : self.width], nodes.n_typical)
+        )
         return measurement_evidence(rows, soft, nodes.n_typical)

@@ -17,6 +17,7 @@ from .learners import KernelRidge, Learner, Solution
 from .trees import BoostedTrees
 from .views import NodeView, labelled_rows
 from ..io.saving import storable
+from ..numerics.progress import in_stages
 
 # %% ../../nbs/314_members.ipynb #d2d4a12c
 LEARNERS = KernelRidge(), BoostedTrees()
@@ -35,7 +36,7 @@ def tune_members(data: FoldData, views: Sequence[NodeView]) -> tuple[list[Member
     """A member for each view and learner that apply, and the out-of-fold scores of each on the sample."""
     members = []
     sample_scores = []
-    for view in chain.from_iterable(each.variants(data) for each in views):
+    for view in chain.from_iterable(each.variants(data) for each in in_stages("Trying views", views)):
         points = labelled_rows(view, data)
         for learner in LEARNERS:
             if learner.applies(view, data):
