@@ -59,8 +59,20 @@ class NodeData:
     features : array, sparse matrix or None
         Encoded.
     layout : Layout
+        What the fit has fixed about how a graph is read.
     schema : Schema or None
+        The types and relations, and how their columns are encoded.
     device : torch.device
+        Where the tensors are.
+
+    Examples
+    --------
+    >>> class TwoSteps(ssnc.NodeView):
+    ...     def rows(self, data):
+    ...         return data.standardised(data.links.mean(data.log_degrees))
+    >>> graph = ssnc.Graph.from_edges([(0, 1), (0, 2), (0, 3), (4, 5), (4, 6), (4, 7)], directed=False)
+    >>> ssnc.NodeClassifier(views=[TwoSteps()]).fit(graph, {0: "hub", 1: "leaf"}).predict_proba(graph).shape
+    (8, 2)
     """
 
     original: Graph
@@ -76,7 +88,18 @@ class NodeData:
         return len(self.order)
 
     def adjacency(self, direction: str = "both") -> sparse.csr_array:
-        """The weights of the links: as written ("out"), reversed ("in") or symmetrised ("both")."""
+        """The weights of the links: as written ("out"), reversed ("in") or symmetrised ("both").
+
+        Parameters
+        ----------
+        direction : {"both", "out", "in"}
+            Which of the three.
+
+        Returns
+        -------
+        sparse array of shape (nodes, nodes)
+            In the shuffled order.
+        """
         return oriented(self.graph, direction)
 
     @property
@@ -105,7 +128,18 @@ class NodeData:
         return self.links.nnz > max(VAST_ABOVE, LEAST_VAST_DEGREE * len(self))
 
     def affordable(self, steps: int) -> int:
-        """How many of `steps` of diffusion to take on this graph."""
+        """How many of `steps` of diffusion to take on this graph.
+
+        Parameters
+        ----------
+        steps : int
+            As many as a small graph gets.
+
+        Returns
+        -------
+        int
+            Half of them if the graph `is_vast`, and else all.
+        """
         return (steps + 1) // 2 if self.is_vast else steps
 
     @property
@@ -119,11 +153,33 @@ class NodeData:
         return sparse.issparse(self.features)
 
     def standardised(self, *blocks: Tensor) -> Tensor:
-        """`blocks` side by side, with standardised columns and rows of about length 1."""
+        """`blocks` side by side, with standardised columns and rows of about length 1.
+
+        Parameters
+        ----------
+        *blocks : tensors of shape (nodes, columns)
+            Each gets an equal share of the length.
+
+        Returns
+        -------
+        tensor of shape (nodes, all columns)
+            Rows that `NodeView.rows` may return.
+        """
         return standardised(*blocks, n_typical=self.n_typical)
 
     def unit_rows(self, rows: Tensor) -> Tensor:
-        """`rows`, centred and of length 1."""
+        """`rows`, centred and of length 1.
+
+        Parameters
+        ----------
+        rows : tensor of shape (nodes, columns)
+            Of which only the directions matter.
+
+        Returns
+        -------
+        tensor of the same shape
+            Rows that `NodeView.rows` may return.
+        """
         return unit_rows(rows, self.n_typical)
 
     @cached_property
@@ -137,7 +193,18 @@ class NodeData:
         return torch.from_numpy(dense).to(self.device)
 
     def dense_features_of(self, node_type: str) -> Tensor:
-        """As `dense_features`, of any type that has features."""
+        """As `dense_features`, of any type that has features.
+
+        Parameters
+        ----------
+        node_type : str
+            The name of a type of node.
+
+        Returns
+        -------
+        tensor of shape (nodes of that type, columns)
+            At most 96 columns, for another type than the labelled one.
+        """
         if node_type == self.tables.schema.node_type:
             return self.dense_features
 
@@ -178,10 +245,34 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FoldData:
-    """The nodes, and their labels dealt into folds."""
+    """The nodes, and their labels dealt into folds.
+
+    Attributes
+    ----------
+    nodes : NodeData
+        The links and features.
+    labelled : tensor
+        The row of each label, ascending.
+    target : Target
+        The labels, as a matrix with its link function and loss.
+    folds : Folds
+        Which labels each model must not see.
+    cached : Cache
+        `cached(key, compute)` keeps a result for the rest of this fit or prediction.
+
+    Examples
+    --------
+    >>> class Vote(ssnc.LabelView):
+    ...     def scores(self, data, opinion):
+    ...         return data.keep(data.nodes.links.mean(data.known))
+    >>> ring = ssnc.Graph.from_edges([(node, (node + 1) % 40) for node in range(40)], directed=False)
+    >>> halves = {node: node // 20 for node in range(40) if node not in (10, 30)}
+    >>> ssnc.NodeClassifier(views=[Vote()]).fit(ring, halves).predict(ring.loc[[10, 30]]).tolist()
+    [0, 1]
+    """
 
     nodes: NodeData
-    labelled: Tensor  # the row of each label, ascending
+    labelled: Tensor
     target: Target
     folds: Folds
     cached: Cache = field(default_factory=Cache)
@@ -191,6 +282,7 @@ class FoldData:
 
     @property
     def n_models(self) -> int:
+        """One for each fold, and one with all labels."""
         return self.folds.n_folds + 1
 
     @cached_property
@@ -205,6 +297,7 @@ class FoldData:
 
     @cached_property
     def is_held_out(self) -> Tensor:
+        """For each label, whether some model does not see it."""
         return self._tensor(self.folds.is_held_out)
 
     @cached_property
@@ -213,7 +306,18 @@ class FoldData:
         return [self._tensor(np.flatnonzero(in_fold)) for in_fold in self.folds.held_out.T]
 
     def first_labels(self, count: int) -> Tensor:
-        """The numbers of about `count` labels, among which every rare class has a few."""
+        """The numbers of about `count` labels, among which every rare class has a few.
+
+        Parameters
+        ----------
+        count : int
+            How many to take, beside those of rare classes.
+
+        Returns
+        -------
+        tensor
+            Places in `labelled`, ascending.
+        """
         strata = self.target.strata
         per_class = int(RESERVED_SHARE * count / max(self.target.n_outputs, strata.max() + 1))
         return self.cached(("first", count), lambda: self._tensor(np.flatnonzero(leading(strata, count, per_class))))
@@ -224,7 +328,18 @@ class FoldData:
         return self.first_labels(SAMPLE_SIZE)
 
     def of_seen_labels(self, values: Tensor) -> Tensor:
-        """From `values` (labels, models, columns), a tensor over all nodes with zeros where a model sees no label."""
+        """From `values` (labels, models, columns), a tensor over all nodes with zeros where a model sees no label.
+
+        Parameters
+        ----------
+        values : tensor of shape (labels, models, columns)
+            The axis of the models may have length 1.
+
+        Returns
+        -------
+        tensor of shape (nodes, models, columns)
+            Safe to spread along links.
+        """
         seen = values * self.train[:, :, None]
         return seen.new_zeros(len(self.nodes), *seen.shape[1:]).index_copy_(0, self.labelled, seen)
 
@@ -234,7 +349,18 @@ class FoldData:
         return self.of_seen_labels(self.target.matrix[:, None])
 
     def with_labels(self, predicted: Tensor) -> Tensor:
-        """A copy of `predicted` (nodes, models, outputs) with the label in its place wherever the model may see one."""
+        """A copy of `predicted` (nodes, models, outputs) with the label in its place wherever the model may see one.
+
+        Parameters
+        ----------
+        predicted : tensor of shape (nodes, models, outputs)
+            Predictions of Y.
+
+        Returns
+        -------
+        tensor of the same shape
+            The soft labels.
+        """
         seen = self.target.matrix[:, None].where(self.train[:, :, None], predicted[self.labelled])
         return predicted.index_copy(0, self.labelled, seen)
 
@@ -255,15 +381,50 @@ class FoldData:
         return self.target.votes(self.known, self.is_known)
 
     def out_of_fold(self, values: Tensor) -> Tensor:
-        """From `values` of shape (nodes, models, …), each labelled node's entry in the model that did not see it."""
+        """From `values` of shape (nodes, models, …), each labelled node's entry in the model that did not see it.
+
+        Parameters
+        ----------
+        values : tensor of shape (nodes, models, …)
+            Anything that was computed in every model.
+
+        Returns
+        -------
+        tensor of shape (labels, …)
+            In the order of `labelled`.
+        """
         return values[self.labelled, self.model_without]
 
     def keep(self, scores: Tensor) -> Scores:
-        """The slices to keep of `scores`, which have shape (nodes, models, outputs)."""
+        """The slices to keep of `scores`, which have shape (nodes, models, outputs).
+
+        Parameters
+        ----------
+        scores : tensor of shape (nodes, models, outputs)
+            Logits, in every model.
+
+        Returns
+        -------
+        Scores
+            What `LabelView.scores` returns: `final` for all nodes, and `out_of_fold` for the labels.
+        """
         return Scores(scores[:, -1].clone(), self.out_of_fold(scores))
 
     def in_order_of(self, labels: Known, out_of_fold: Tensor) -> np.ndarray:
-        """Rows of `out_of_fold` in the order of the given `labels`, with NaN for a label that is in no fold."""
+        """Rows of `out_of_fold` in the order of the given `labels`, with NaN for a label that is in no fold.
+
+        Parameters
+        ----------
+        labels : Known
+            As they were given to the fit.
+        out_of_fold : tensor of shape (labels, outputs)
+            In the order of `labelled`.
+
+        Returns
+        -------
+        array of the same shape
+            In the order of `labels`.
+        """
         rows = np.where(self.folds.is_held_out[:, None], out_of_fold.cpu().numpy(), np.nan)
         return rows[np.searchsorted(self.labelled.cpu().numpy(), self.nodes.places[labels.positions])]
 

@@ -41,13 +41,29 @@ class WeightPrior:
         The weight to use when no label can be held out.
     std : float
         How far the labels may move it.
+
+    Examples
+    --------
+    >>> ssnc.WeightPrior(mean=1.0, std=0.5).faded(60)
+    WeightPrior(mean=0.5, std=0.5)
     """
 
     mean: float
     std: float
 
     def faded(self, n_held_out: int) -> "WeightPrior":
-        """The prior to use with so many held-out labels."""
+        """The prior to use with so many held-out labels.
+
+        Parameters
+        ----------
+        n_held_out : int
+            How many labels can train the stack.
+
+        Returns
+        -------
+        WeightPrior
+            With a smaller mean, which has halved at 60 labels.
+        """
         return WeightPrior(self.mean * HALF_FADED / (HALF_FADED + n_held_out), self.std)
 
 
@@ -73,6 +89,7 @@ class NodeView(View):
     Parameters
     ----------
     prior : WeightPrior, optional
+        For the view's weight. By default it must earn one.
 
     Attributes
     ----------
@@ -80,6 +97,16 @@ class NodeView(View):
         The row of `explain` under which the view counts. By default "structure".
     is_table : bool
         Whether each column means something by itself, so that boosted trees are tried too. By default False.
+
+    Examples
+    --------
+    >>> class Degree(ssnc.NodeView):
+    ...     def rows(self, data):
+    ...         return data.adjacency().sum(axis=1)
+    >>> graph = ssnc.Graph.from_edges([(0, 1), (0, 2), (0, 3), (4, 5), (4, 6), (4, 7)], directed=False)
+    >>> model = ssnc.NodeClassifier(views=[Degree(prior=ssnc.WeightPrior(2, 1))]).fit(graph, {0: "hub", 1: "leaf"})
+    >>> model.predict(graph.loc[[4, 5]]).tolist()
+    ['hub', 'leaf']
     """
 
     source: ClassVar[str] = STRUCTURE
@@ -87,19 +114,63 @@ class NodeView(View):
     prior: WeightPrior = field(default=WeightPrior(0.0, NODE_PRIOR_STD), kw_only=True, repr=False)
 
     def applies(self, data: NodeData) -> bool:
-        """Whether to use the view on this graph. It is asked in `fit` alone."""
+        """Whether to use the view on this graph. It is asked in `fit` alone.
+
+        Parameters
+        ----------
+        data : NodeData
+            The graph's links and features.
+
+        Returns
+        -------
+        bool
+            By default True.
+        """
         return True
 
     def fit(self, data: NodeData) -> Self:
-        """A copy with whatever depends on this graph's size among its fields. By default the view itself."""
+        """A copy with whatever depends on this graph's size among its fields. By default the view itself.
+
+        Parameters
+        ----------
+        data : NodeData
+            The graph's links and features.
+
+        Returns
+        -------
+        NodeView
+            What is saved with the model.
+        """
         return self
 
     def variants(self, data: FoldData) -> "list[NodeView]":
-        """The fitted views that this one stands for on a graph. By default itself, if it applies."""
+        """The fitted views that this one stands for on a graph. By default itself, if it applies.
+
+        Parameters
+        ----------
+        data : FoldData
+            The graph, and its labels in folds.
+
+        Returns
+        -------
+        list of NodeView
+            Each is tried with each learner.
+        """
         return [self.fit(data.nodes)] if self.applies(data.nodes) else []
 
     def rows(self, data: NodeData) -> Embedding | np.ndarray:
-        """One row per node. A NumPy array is standardised; a tensor or sparse matrix has rows of about length 1."""
+        """One row per node. A NumPy array is standardised; a tensor or sparse matrix has rows of about length 1.
+
+        Parameters
+        ----------
+        data : NodeData
+            The graph's links and features.
+
+        Returns
+        -------
+        array, tensor or sparse matrix
+            In the order of `data`.
+        """
         raise NotImplementedError
 
 
@@ -152,6 +223,19 @@ class LabelView(View):
     Parameters
     ----------
     prior : WeightPrior, optional
+        For the view's weight. By default it must earn one.
+
+    Examples
+    --------
+    >>> class Neighbours(ssnc.LabelView):
+    ...     def applies(self, data):
+    ...         return True
+    ...     def scores(self, data, opinion):
+    ...         return data.keep(data.nodes.links.mean(data.known))
+    >>> graph = ssnc.Graph.from_edges([(0, 1), (0, 2), (0, 3), (4, 5), (4, 6), (4, 7)], directed=False)
+    >>> model = ssnc.NodeClassifier(views=[Neighbours(prior=ssnc.WeightPrior(2, 1))]).fit(graph, {0: "a", 4: "b"})
+    >>> model.predict(graph.loc[[1, 5]]).tolist()
+    ['a', 'b']
     """
 
     source: ClassVar[str] = LABELS
@@ -159,17 +243,67 @@ class LabelView(View):
     prior: WeightPrior = field(default=WeightPrior(0.0, 1.0), kw_only=True, repr=False)
 
     def applies(self, data: FoldData) -> bool:
-        """Whether to use the view on this graph; by default, if its weight can be learned. Asked in `fit` alone."""
+        """Whether to use the view on this graph; by default, if its weight can be learned. Asked in `fit` alone.
+
+        Parameters
+        ----------
+        data : FoldData
+            The graph, and its labels in folds.
+
+        Returns
+        -------
+        bool
+            False leaves the view out.
+        """
         return data.folds.n_folds > 0
 
     def is_promising(self, data: FoldData, opinion: Opinion) -> bool:
-        """A costly view's cheap trial of whether to fit it at all; by default, yes. Asked in `fit` alone."""
+        """A costly view's cheap trial of whether to fit it at all; by default, yes. Asked in `fit` alone.
+
+        Parameters
+        ----------
+        data : FoldData
+            The graph, and its labels in folds.
+        opinion : Opinion
+            What the views of the nodes predict: `predicted`, and `filled` with the labels.
+
+        Returns
+        -------
+        bool
+            False leaves the view out.
+        """
         return True
 
     def fit(self, data: FoldData, opinion: Opinion) -> Self:
-        """A copy with whatever it learns from this graph among its fields. By default the view itself."""
+        """A copy with whatever it learns from this graph among its fields. By default the view itself.
+
+        Parameters
+        ----------
+        data : FoldData
+            The graph, and its labels in folds.
+        opinion : Opinion
+            What the views of the nodes predict: `predicted`, and `filled` with the labels.
+
+        Returns
+        -------
+        LabelView
+            What is saved with the model.
+        """
         return self
 
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
-        """`data.keep` of logits (nodes, models, outputs), in which each model uses only its part of `data.known`."""
+        """`data.keep` of logits (nodes, models, outputs), in which each model uses only its part of `data.known`.
+
+        Parameters
+        ----------
+        data : FoldData
+            The graph, and its labels in folds.
+        opinion : Opinion
+            What the views of the nodes predict: `predicted`, and `filled` with the labels.
+
+        Returns
+        -------
+        Scores
+            The higher a class's score, the likelier it is.
+        """
         raise NotImplementedError
