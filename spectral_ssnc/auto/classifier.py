@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .advice import worth_labelling
 from .doubts import doubtful_label_sets, doubtful_labels
-from .grading import class_report, held_out_hits, is_graded
+from .grading import accuracy_interval, class_report, held_out_hits, is_graded
 from .meaning import TextModel
 from .measures import chosen_labels, class_measures, label_report, label_set_measures, overlaps
 from .model import AutoModel
@@ -110,7 +110,10 @@ class _Classification(AutoModel, GraphClassifier, is_base=True):
         if not self.estimate_withheld_:
             accuracies = overlaps(chosen_labels(self.held_out_proba_, labels.values), labels.values)
             self.estimated_accuracy_, (low, high) = weighted_mean(accuracies, self.weighting_)
-            self.accuracy_interval_ = max(low, 0.0), min(high, 1.0)
+            as_hits = accuracy_interval(
+                self.estimated_accuracy_, len(labels)
+            )  # holds near 0 and 1, as the other cannot
+            self.accuracy_interval_ = max(min(low, as_hits[0]), 0.0), min(max(high, as_hits[1]), 1.0)
 
     def _predict_proba(self, graph: Graph, labels: Labels | LabelSets) -> np.ndarray:
         logits = self._logits(graph, labels) + self.offset_

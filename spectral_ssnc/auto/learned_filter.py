@@ -50,10 +50,11 @@ def leave_one_out_error(rows: Tensor, targets: Tensor) -> Tensor:
     return ((targets - solved @ (rows.T @ targets)) / (1 - leverages)).square().sum()
 
 
-def fit_filter(terms: Tensor, targets: Tensor, bandwidth: float, by_direction: bool) -> np.ndarray:
+def fit_filter(terms: Tensor, targets: Tensor, bandwidth: float, by_direction: bool) -> np.ndarray | None:
     """Chebyshev coefficients, from the labelled rows' `terms`, of shape (labels, features, order + 1).
 
     If `by_direction`, each row is brought to length 1; otherwise the rows share one scale.
+    None if the filter is no better than luck would make it.
     """
     knots = chebpts1(terms.shape[2])
     to_values = np.linalg.cholesky(kernel_values("sobolev", bandwidth, knots, knots))
@@ -71,7 +72,10 @@ def fit_filter(terms: Tensor, targets: Tensor, bandwidth: float, by_direction: b
         return (weight * (leave_one_out_error(rows, targets) / least_error).log1p() + norm)[None]
 
     constant = terms.new_tensor(np.linalg.solve(to_values, np.ones(len(knots))))
-    return to_coefficients @ minimise(lambda _: objective, constant[None], PASSES, TOLERANCE)[0].cpu().numpy()
+    best = minimise(lambda _: objective, constant[None], PASSES, TOLERANCE)
+    of_guessing = weight * np.log1p(1 / LEAST_ERROR)
+    gain = min(float(objective(constant[None])), of_guessing) - float(objective(best))
+    return to_coefficients @ best[0].cpu().numpy() if gain > len(knots) else None
 
 # %% ../../nbs/312_learned_filter.ipynb #016097a6
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ class LearnedFilter(NodeView):
         rows = data.labelled[data.sample]
         terms = torch.stack([term[rows] for term in chebyshev_terms(nodes.links, signal, self.ORDER)], dim=2)
         coefficients = fit_filter(terms, data.target.residuals[data.sample], self.BANDWIDTH, nodes.has_words)
-        return [replace(self, coefficients=tuple(coefficients.tolist()))]
+        return [] if coefficients is None else [replace(self, coefficients=tuple(coefficients.tolist()))]
 
     def rows(self, data: NodeData) -> Embedding:
         filtered = torch.zeros_like(data.dense_features)
