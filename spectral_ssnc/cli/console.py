@@ -10,7 +10,7 @@ __all__ = ['LONGEST_ITEM', 'LONGEST_ERROR', 'MOST_CLASSES_SHOWN', 'LONGEST_CLASS
 # %% ../../nbs/420_console.ipynb #9ffe280b
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import StrEnum
 from importlib import import_module
@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
+from ..io.kinds import Kind
 from ..io.safety import printable, without_password
 
 if TYPE_CHECKING:
@@ -111,10 +112,36 @@ def _describe_graph(reading: "Reading") -> None:
     lone = [f"{count:,} only in the {place}" for place, count in reading.only_in.items() if count]
     if lone:
         say("Ids", ", ".join(lone))
-    counts = reading.labels.value_counts()
-    classes = [f"{printable(name, LONGEST_CLASS)!r}: {count:,}" for name, count in counts.items()]
-    if classes:
-        say("Labels", f"{counts.sum():,} given; {some(classes, MOST_CLASSES_SHOWN)}")
+
+
+def _describe_labels(reading: "Reading") -> None:
+    target = reading.target
+    known = target.labels
+    if known.empty:
+        return
+    say("Target", target.kind.words + (f" ({target.reason})" if target.reason else ""))
+    if target.kind is Kind.positives:
+        say("Labels", f"{len(known):,} known positives; the other nodes are unexamined")
+    elif target.kind is Kind.number:
+        low, median, high = (f"{value:,.10g}" for value in known.quantile([0, 0.5, 1]))
+        say("Labels", f"{len(known):,} given; from {low} to {high}, median {median}")
+    else:
+        counts = reading.labels.explode().value_counts()
+        classes = [f"{printable(name, LONGEST_CLASS)!r}: {count:,}" for name, count in counts.items()]
+        say("Labels", f"{len(known):,} given; {some(classes, MOST_CLASSES_SHOWN)}")
+
+
+def _check_kind(reading: "Reading", models: Sequence["Model"]) -> None:
+    """Raise unless it is clear what the `models` are to predict, and they can. To name any but auto says: classes."""
+    target = reading.target
+    others = [model for model in models if model is not Model.auto]
+    if target.question and not others:
+        raise ValueError(target.question)
+    if others and target.kind is not Kind.classes:
+        raise ValueError(
+            f"--model {others[0]} predicts one class per node, and the labels are {target.kind.words}. "
+            "Leave the option out or, if they are classes, give --kind classes."
+        )
 
 
 def names_a_database(edges: str, nodes: Path | None, options: dict[str, Any]) -> bool:
@@ -129,8 +156,13 @@ def names_a_database(edges: str, nodes: Path | None, options: dict[str, Any]) ->
     return found
 
 
-def read_and_describe(edges: str, nodes: Path | None, options: dict[str, Any]) -> "Reading":
-    """Read the database or the files `edges` and `nodes` with the reader's `options`, and say what was understood."""
+def read_and_describe(
+    edges: str, nodes: Path | None, options: dict[str, Any], models: Sequence["Model"] = ()
+) -> "Reading":
+    """Read the database or the files `edges` and `nodes` with the reader's `options`, and say what was understood.
+
+    `models` are those that will be fitted.
+    """
     from spectral_ssnc.io.database_graph import read_database_tables
     from spectral_ssnc.io.reading import read_tables
 
@@ -141,6 +173,8 @@ def read_and_describe(edges: str, nodes: Path | None, options: dict[str, Any]) -
             reading = read_tables(Path(edges), nodes, **options)
     _describe_columns(reading)
     _describe_graph(reading)
+    _check_kind(reading, models)
+    _describe_labels(reading)
     return reading
 
 
@@ -162,13 +196,25 @@ def need_unlabelled(reading: "Reading") -> None:
     if not reading.labels.hasnans:
         raise ValueError(
             "Every node has a label, so there is none to predict. If one of the labels means 'unknown', name it with "
-            "--unlabelled. To check the labels, add --report; to label later nodes, --save; or run ssnc evaluate."
+            "--unlabelled; if only one is certain, with --positive. To check the labels, add --report; to label later "
+            "nodes, --save; or run ssnc evaluate."
         )
 
 # %% ../../nbs/420_console.ipynb #fe069752
 _READING: dict[str, tuple[Any, str]] = {
-    "label": (str, "The column of known labels: a name, or a position from 1. In a database, TABLE.COLUMN."),
-    "labels": (Path, "A file of ids and known labels."),
+    "label": (
+        list[str],
+        "The column of known labels: a name, or a position from 1. In a database, TABLE.COLUMN. For several labels "
+        "in columns of 0 and 1, repeat it, or give a pattern such as 'is_*'.",
+    ),
+    "labels": (Path, "A file of ids and known labels, or just of the ids of known positives."),
+    "kind": (
+        Kind,
+        "What the labels are: one class per node, several labels, a number, or known positives only. "
+        "By default their values decide.",
+    ),
+    "positive": (str, "The label that marks a known positive; all other nodes then count as unexamined."),
+    "label_separator": (str, "What stands between several labels in a cell; by default ';' or '|', or else ','."),
     "source": (str, "The column where an edge starts."),
     "target": (str, "The column where an edge ends."),
     "weight": (str, "The column of edge weights."),
@@ -183,9 +229,9 @@ _READING: dict[str, tuple[Any, str]] = {
     "unlabelled": (list[str], "A value that means no label. Repeatable."),
     "exact_labels": (bool, "Take every label as written, even 'NA', '-1', 'a;b' beside 'a', or 'A' beside 'a'."),
     "header": (bool, "Whether the first rows name the columns."),
-    "separator": (str, "One character, or 'tab' or 'space'."),
-    "encoding": (str, "Needed only beyond UTF-8, UTF-16 and Windows-1252."),
-    "decimal": (str, "'.' or ','."),
+    "separator": (str, "What separates the cells: one character, or 'tab' or 'space'."),
+    "encoding": (str, "The files' encoding; needed only beyond UTF-8, UTF-16 and Windows-1252."),
+    "decimal": (str, "The decimal mark: '.' or ','."),
     "edge_sheet": (str, "The sheet of a workbook that holds the edges."),
     "node_sheet": (str, "The sheet of a workbook that holds the nodes."),
     "two_types": (bool, "The two ends are different types of node, such as users and films, each with its own ids."),
@@ -217,6 +263,8 @@ def reads_a_graph(command: Callable[..., None], without: tuple[str, ...] = ()) -
             given = {name: value for name, value in arguments.items() if name not in _READING or value is not None}
             if "key" in given:
                 given["keys"] = _keys(given.pop("key"))
+            if len(given.get("label", ())) == 1:
+                (given["label"],) = given["label"]
             command(**given)
 
     parameters = list(inspect.signature(command).parameters.values())[:-1]
@@ -234,10 +282,14 @@ class Model(StrEnum):
     bp = "bp"
     bpgcn = "bpgcn"
 
-    def build(self, seed: int, device: str | None, text_model: str | None = None) -> Any:
-        name = {"auto": "Node", "kernel": "Kernel", "bp": "BP", "bpgcn": "BPGCN"}[self]
-        own = {"text_model": text_model} if self is Model.auto else {}
-        return getattr(import_module("spectral_ssnc"), f"{name}Classifier")(random_state=seed, device=device, **own)
+    def build(self, kind: Kind, seed: int = 0, device: str | None = None, text_model: str | None = None) -> Any:
+        """The estimator for labels of this `kind`."""
+        package = import_module("spectral_ssnc")
+        if self is Model.auto:
+            name = {Kind.number: "NodeRegressor", Kind.positives: "NodeRanker"}.get(kind, "NodeClassifier")
+            return getattr(package, name)(random_state=seed, device=device, text_model=text_model)
+        name = {"kernel": "KernelClassifier", "bp": "BPClassifier", "bpgcn": "BPGCNClassifier"}[self]
+        return getattr(package, name)(random_state=seed, device=device)
 
 
 class Format(StrEnum):
@@ -257,6 +309,8 @@ NodeFile: TypeAlias = Annotated[Path | None, typer.Argument(help="A table of nod
 Output: TypeAlias = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .csv, .parquet or .jsonl file; else standard output.")
 ]
-OutputFormat: TypeAlias = Annotated[Format | None, typer.Option(help="By default that of the output's name, or CSV.")]
+OutputFormat: TypeAlias = Annotated[
+    Format | None, typer.Option(help="The output's format; by default that of its name, or CSV.")
+]
 Seed: TypeAlias = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 DeviceName: TypeAlias = Annotated[str | None, typer.Option(help="'cpu' or 'cuda'; by default a GPU where one helps.")]

@@ -29,9 +29,9 @@ def _new_files(folder: Path, *names: str) -> list[Path]:
 # %% ../../nbs/423_generate.ipynb #6341c932
 def generate(
     folder: Annotated[Path, typer.Argument(help="Where to write the files.")],
-    nodes: Annotated[int, typer.Option(min=2)] = 5000,
+    nodes: Annotated[int, typer.Option(min=2, help="The number of nodes.")] = 5000,
     features: Annotated[int, typer.Option(min=0, help="The number of binary features.")] = 500,
-    classes: Annotated[int, typer.Option(min=2, max=100)] = 4,
+    classes: Annotated[int, typer.Option(min=2, max=100, help="The number of classes.")] = 4,
     degree: Annotated[float, typer.Option(min=0, help="Neighbours per node.")] = 5,
     feature_degree: Annotated[float, typer.Option(min=0, help="Features per node.")] = 3,
     edge_noise: Annotated[float, typer.Option(min=0, help="The rate of links across classes, over that within.")] = 0.2,
@@ -77,9 +77,8 @@ def generate(
             stream.write(json.dumps(about, indent=2).encode() + b"\n")
     say("Wrote", f"{nodes:,} nodes, {graph.n_edges:,} edges and {known.sum():,} labels to {folder}")
     typer.echo(f"Optimal accuracy: {about['optimal_accuracy']:.1%} on the unlabelled nodes (SNR {model.snr:.2f})")
-    typer.echo(
-        "To compare: " + shlex.join(map(str, ["ssnc", "evaluate", *paths[:2], "--label", "label", "--test", paths[2]]))
-    )
+    command = ["ssnc", "evaluate", *paths[:2], "--label", "label", "--kind", "classes", "--test", paths[2]]
+    typer.echo("To compare: " + shlex.join(map(str, command)))
 
 # %% ../../nbs/423_generate.ipynb #479ebcf3
 def demo(

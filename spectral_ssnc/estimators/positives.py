@@ -59,6 +59,8 @@ def _positions(nodes: Nodes, given: Any) -> np.ndarray:
     given = list(given) if isinstance(given, Set | range) else from_tensor(given)
     if not pd.api.types.is_list_like(given) or getattr(given, "ndim", 1) != 1:
         raise ValueError("Give the known positives as a list of ids, even if there is only one.")
+    if isinstance(given, pd.Series) and len(given) == len(nodes) and given.dtype == "str" and given.nunique() == 1:
+        given = given.notna()  # a column with one word, such as "fraud", and gaps
     if len(given) and _is_mask(given, len(nodes)):
         return _positions_of_mask(nodes, given)
     return _positions_of_ids(nodes.graph, given)

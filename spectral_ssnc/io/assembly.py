@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['TOTAL', 'PLACEHOLDERS', 'NEXT_TO_NOTHING', 'Tables', 'tidied', 'Joined', 'join', 'own_columns', 'with_own_columns',
-           'type_names', 'described_end', 'one_end', 'with_other_type', 'known_labels']
+           'type_names', 'described_end', 'one_end', 'with_other_type', 'leaves_nothing', 'known_labels']
 
 # %% ../../nbs/404_assembly.ipynb #8dd285b5
 from dataclasses import replace
@@ -121,7 +121,7 @@ def join(tables: Tables) -> Joined:
     for role, table in (("listed", tables.listed), ("labels", tables.labels)):
         if table is not None:
             size = len(ids)
-            others = table.ids if table.labels is None else table.labels.dropna().index
+            others = table.ids if table.labels is None else table.labels.dropna().index.unique()
             ids, _ = joined_ids(ids, others, ("the graph", table.cells.file))
             new_ids[role] = ids[size:]
     links = link_matrix(*both_ways(edges.ends, edges.weights, edges.undirected), positions, len(ids))
@@ -203,6 +203,12 @@ PLACEHOLDERS = {*MISSING, "-1", "-1.0"} - {"none", "missing"}  # those two are o
 NEXT_TO_NOTHING = 0.1  # unlabelled nodes per placeholder
 
 
+def leaves_nothing(table: Nodes, n_suspects: int, n_nodes: int) -> bool:
+    """Whether next to none of `n_nodes` are unlabelled, unless `n_suspects` of the labels in a `table` are gaps."""
+    assert table.labels is not None
+    return not table.labels.hasnans and n_nodes - len(table.ids) <= NEXT_TO_NOTHING * n_suspects
+
+
 def _placeholders(labels: pd.Series, table: Nodes, n_nodes: int) -> list[str]:
     """The values among `labels` that stand for a gap."""
     counts = labels.value_counts()
@@ -212,7 +218,7 @@ def _placeholders(labels: pd.Series, table: Nodes, n_nodes: int) -> list[str]:
     if not suspects or (classes and is_sign):
         return []
     shown = ", ".join(map(repr, suspects))
-    if labels.hasnans or n_nodes - len(labels) > NEXT_TO_NOTHING * counts[suspects].sum():
+    if labels.hasnans or not leaves_nothing(table, counts[suspects].sum(), n_nodes):
         table.cells.assume(f"the label {shown} is a class; if it means none, give --unlabelled")
         return []
     table.cells.assume(f"the label {shown} means unlabelled; if it is a class, give --exact-labels")

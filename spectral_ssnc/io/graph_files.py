@@ -233,14 +233,24 @@ def _node_link(document: dict[str, Any], file: str) -> Contents:
     return Contents(replace(_edge_cells(edges, file), undirected=is_undirected), nodes)
 
 
-def _json_rows(document: Any) -> list[dict[str, Any]]:
+def _is_list_by_id(document: dict[str, Any]) -> bool:
+    """Whether `document` has a list for each id. A table's columns would be equally long, and longer than many."""
+    lengths = {len(value) for value in document.values() if isinstance(value, list)}
+    is_flat = not any(isinstance(value, dict) for value in document.values())
+    return is_flat and (len(lengths) > 1 or max(lengths, default=0) < len(document))
+
+
+def _json_rows(document: Any, role: str) -> list[dict[str, Any]]:
+    if isinstance(document, list) and not any(isinstance(row, list | dict) for row in document):
+        return [{"id": id} for id in document]
     if isinstance(document, list):
         return [
             row if isinstance(row, dict) else {str(number): cell for number, cell in enumerate(row)} for row in document
         ]
     if {"columns", "data"} <= set(document):  # pandas' orient="split"
         return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
-    if not any(isinstance(value, list | dict) for value in document.values()):
+    is_plain = not any(isinstance(value, list | dict) for value in document.values())
+    if is_plain or (role == "labels" and "id" not in document and _is_list_by_id(document)):
         return [{"id": id, "label": label} for id, label in document.items()]
     table = pd.DataFrame(document, dtype=object)
     is_keyed = all(isinstance(value, dict) for value in document.values())
@@ -260,7 +270,7 @@ def read_json(source: Source) -> Contents:
             document = document | dict(document.get("elements", {}))  # Cytoscape's
             if "nodes" in document and any(key in document for key in EDGE_LISTS):
                 return _node_link(document, source.file)
-        return Contents(record_cells(_json_rows(document), source.file, "record"))
+        return Contents(record_cells(_json_rows(document, source.role), source.file, "record"))
 
 # %% ../../nbs/395_graph_files.ipynb #927143dd
 BYTES_PER_ITEM = 150  # of a node or an edge, on its way to the graph

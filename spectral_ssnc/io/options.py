@@ -9,7 +9,8 @@ __all__ = ['Options']
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..graphs.cells import Column
+from ..graphs.cells import Column, option
+from .kinds import Kind
 from .safety import File
 
 # %% ../../nbs/397_options.ipynb #ce84cec6
@@ -52,9 +53,18 @@ class Options:
         is needed only if they look so, and share ids.
     keys : dict
         For `read_database`: further foreign keys, as in `{"orders.buyer": "customers"}`.
+    kind : {"classes", "several", "number", "positives"}
+        What the labels are: one class per node, several labels, a number, or known positives only. By default the
+        values decide. For several labels, `label` may also be a list of columns of 0 and 1, or a pattern like `is_*`.
+    positive : str
+        The label that marks a known positive. All other nodes then count as unexamined.
+    label_separator : str
+        What stands between several labels in a cell. By default `;` or `|`, or else a comma.
+    by_date : column
+        For `ssnc evaluate`: the dates that order the nodes. It is no feature, unless `features` names it.
     """
 
-    label: Column = None
+    label: Column | Sequence[Column] = None
     labels: File | None = None
     source: Column = None
     target: Column = None
@@ -75,6 +85,10 @@ class Options:
     two_types: bool = False
     one_type: bool = False
     keys: Mapping[str, str] = field(default_factory=dict)
+    kind: str | None = None
+    positive: str | None = None
+    label_separator: str | None = None
+    by_date: Column = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -85,11 +99,31 @@ class Options:
             value = getattr(self, name)
             if isinstance(value, str | int):
                 setattr(self, name, [value])
+        self._settle_kind()
+
+    def _settle_kind(self) -> None:
+        if self.kind not in (None, *Kind):
+            raise ValueError(f"kind={self.kind!r} must be one of {[kind.value for kind in Kind]}.")
+        if self.positive is not None:
+            self.positive = str(self.positive)
+        for name, implied in (("positive", Kind.positives), ("label_separator", Kind.several)):
+            if getattr(self, name) is None:
+                continue
+            if self.kind not in (None, implied):
+                raise ValueError(f"{option(name)} is for {implied.words}, not {Kind(self.kind).words}. Leave it out.")
+            self.kind = implied
+
+    @property
+    def label_names(self) -> list[Column]:
+        """Each column, or pattern of columns, that `label` names."""
+        if isinstance(self.label, str | int):
+            return [self.label]
+        return [] if self.label is None else list(self.label)
 
     def columns_of(self, table: str) -> list[Column]:
         """The columns that were asked for in the `table` of "edges", "nodes" or "labels"."""
         if table == "edges":
             return [self.source, self.target, self.weight]
         if table == "labels":
-            return [self.id, self.label]
-        return [self.id, self.label, *self.ignore, *self.categorical, *(self.features or ())]
+            return [self.id, *self.label_names]
+        return [self.id, *self.label_names, *self.ignore, *self.categorical, *(self.features or ())]
