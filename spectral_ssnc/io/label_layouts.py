@@ -34,8 +34,13 @@ def columns_like(cells: Cells, name: Column) -> list[int]:
 
 def label_columns(cells: Cells, names: Sequence[Column]) -> list[int]:
     """The columns that these `names` mean. Each must mean some."""
-    found = [columns_like(cells, name) or [find_column(cells, name)] for name in names]
-    return list(dict.fromkeys(number for numbers in found for number in numbers if number is not None))
+    numbers = []
+    for name in names:
+        found = columns_like(cells, name)
+        if not found:
+            find_column(cells, name)  # refuses, and lists the columns
+        numbers += found
+    return list(dict.fromkeys(numbers))
 
 # %% ../../nbs/401_label_layouts.ipynb #ef08a97b
 YES = ("1", "1.0", "1,0", "+1", "true", "t", "yes", "y", "x")
@@ -70,7 +75,7 @@ def _flags_as_lists(cells: Cells, numbers: Sequence[int], unlabelled: Sequence[s
     is_no = _is_among(cells, numbers, NO) & ~is_gap
     fault = "is neither 0 nor 1, as each of several label columns must be. Correct it, or name just one label column."
     _refuse_first(cells, numbers, ~(is_yes | is_no | is_gap), fault)
-    is_unlabelled = is_gap.all(axis=1)
+    is_unlabelled = np.asarray(is_gap.all(axis=1))
     if is_no.any():
         fault = "is a gap in a row that has other labels. Fill it with 0 or 1, or empty all the row's labels."
         _refuse_first(cells, numbers, is_gap & ~is_unlabelled[:, None], fault)

@@ -163,7 +163,7 @@ class Numbers:
         if self.is_plain(number, text):
             return text.cast(pa.float64())
         text = pc.replace_substring(_without_missing(text), "−", "-")
-        text = _without_unit(pc.replace_substring_regex(text, r"(\d)[ '\x{a0}\x{202f}](\d{3})", r"\1\2"))
+        text = _without_unit(pc.replace_substring_regex(text, r"\b[ '\x{a0}\x{202f}](\d{3})", r"\1"))
         text = _with_point(text, self._mark(number, text))
         row = first_true(pc.invert(_matches(text, NUMBER)))
         if row is not None:
