@@ -1,5 +1,6 @@
 import base64
 import re
+from copy import copy
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.estimators.labels import Labels
+from spectral_ssnc.report.assessment import summary
 from spectral_ssnc.report.giveaways import giveaway_columns
 
 HOSTILE = np.array(["<img src=x onerror=alert(1)>", r"$\nonsense$", "_漢\x1b[2J"], object)
@@ -65,3 +67,84 @@ def test_only_a_giveaway_is_called_one(rare):
         queue=np.where(codes, rng.choice(list("ab"), 400), rng.choice(list("cd"), 400)),
     )
     assert giveaway_columns(table, Labels(np.arange(400), codes, np.arange(2))) == ["closed", "queue"]
+
+
+def accounts(n=900, strength=1.0, seed=0):
+    """A graph whose links and whose column "spend" tell a hidden level, and that level."""
+    rng = np.random.default_rng(seed)
+    level = rng.normal(size=n)
+    order = np.argsort(strength * level + 0.4 * rng.normal(size=n))
+    places = rng.integers(n, size=4 * n)
+    partners = (places + rng.integers(1, 40, len(places))).clip(max=n - 1)
+    ids = np.array([f"a{i}" for i in range(n)], object)
+    edges = pd.DataFrame({"source": ids[order[places]], "target": ids[order[partners]]})
+    table = pd.DataFrame({"spend": strength * level + rng.normal(0, 0.6, n), "age": rng.integers(18, 80, n)}, ids)
+    return ssnc.Graph.from_edges(edges, table, directed=False), pd.Series(level, ids)
+
+
+def fit_target(kind, graph, level, n_labels=300):
+    known = level[:n_labels]
+    if kind == "number":
+        return ssnc.NodeRegressor().fit(graph, 1000 * known)
+    if kind == "positives":
+        return ssnc.NodeRanker().fit(graph, known.index[known > 1.2].tolist())
+    labels = {
+        "rare": (known > 1.2).map({True: "fraud", False: "fine"}),
+        "classes": pd.qcut(known, 3, ["low", "mid", "high"]).astype(str),
+        "several": pd.DataFrame({"rich": known > 0.5, "poor": known < -0.5, "odd": known.abs() > 1}).astype(int),
+    }
+    return ssnc.NodeClassifier().fit(graph, labels[kind])
+
+
+KINDS = ["rare", "classes", "several", "number", "positives"]
+
+
+@pytest.fixture(scope="module")
+def assessed():
+    graph, level = accounts()
+    return {kind: ssnc.assess(fit_target(kind, graph, level), graph) for kind in KINDS}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_target_has_a_summary_and_a_page(assessed, kind, tmp_path):
+    found = assessed[kind]
+    assert "95 % interval" in summary(found)["Expect"] and not found.warnings
+    ssnc.write_report(found, tmp_path / "r.html", "Accounts", predictions="out.csv", top=15)
+    assert "out.csv" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_the_top_is_measured_on_the_same_share_of_the_labels(assessed):
+    found = assessed["rare"]
+    is_fraud = found.model.labels_.to_numpy() == "fraud"
+    first = is_fraud[np.argsort(-found.held_out[:, 1])[:30]]
+    line = summary(found, top=60)["Top"]  # a tenth of the 600 unlabelled nodes, and so 30 of the 300 labels
+    assert f"precision {first.mean():.0%} and recall {first.sum() / is_fraud.sum():.0%} among the first 60 " in line
+    assert "first 20 nodes" in summary(found, top=3)["Top"] and "shorter list" in summary(found, top=3)["Top"]
+
+
+def test_sorting_by_a_class_or_a_label(assessed):
+    assert "Ranking" not in summary(assessed["classes"])
+    assert summary(assessed["classes"], "high")["Ranking"].startswith("'high'")
+    assert summary(assessed["several"], "poor")["Ranking"].startswith("'poor'")
+    with pytest.raises(ValueError, match="no class or label 'huge'"):
+        summary(assessed["classes"], "huge")
+    with pytest.raises(ValueError, match="whole number from 1"):
+        summary(assessed["rare"], top=0)
+
+
+def test_a_weighted_estimate_is_the_models_own_and_says_so(assessed):
+    model = copy(assessed["classes"].model)
+    model.label_weights_ = np.linspace(0.5, 1.5, 300)
+    model.estimated_accuracy_ = 0.5
+    model.accuracy_interval_ = (0.4, 0.6)
+    line = summary(ssnc.assess(model, assessed["classes"].graph))["Expect"]
+    assert line.startswith("50.0% right (95 % interval: 40.0% to 60.0%), corrected")
+
+
+@pytest.mark.parametrize("kind", ["several", "number", "positives"])
+def test_other_targets_are_warned_of_noise_and_of_a_giveaway(kind):
+    graph, level = accounts(strength=0)
+    assert "no better than" in ssnc.assess(fit_target(kind, graph, level), graph).warnings[0]
+    leak = level.where(np.arange(len(level)) < 300, 0) if kind == "positives" else level
+    graph = ssnc.Graph(graph.adjacency, graph.features.assign(leak=leak), graph.ids)
+    assert "'leak' alone gives" in ssnc.assess(fit_target(kind, graph, level), graph).warnings[0]

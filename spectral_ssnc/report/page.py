@@ -9,7 +9,7 @@ __all__ = ['write_report']
 import base64
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from html import escape
 
 import matplotlib
@@ -20,7 +20,7 @@ from ..graphs.focus import Focus, whole_of
 from ..graphs.graph import Graph
 from ..graphs.inputs import Features
 from ..io.safety import File, printable, replacing
-from .assessment import Assessment, summary
+from .assessment import Assessment, ClassAssessment, summary
 from spectral_ssnc.report.plots import (
     links_shown,
     plot_calibration,
@@ -132,6 +132,8 @@ def _size(graph: Graph) -> str:
 
 
 def _sections(found: Assessment) -> list[str]:
+    if not isinstance(found, ClassAssessment):
+        return _schema_tables(whole_of(found.graph))
     classes, doubts = found.labels.classes, found.doubtful.head(10)
     proba = found.proba[found.graph.loc[wanted := found.to_label()].positions]
     guesses = pd.DataFrame({"id": wanted, "best guess": classes[proba.argmax(axis=1)], "confidence": proba.max(axis=1)})
@@ -170,15 +172,25 @@ def _sections(found: Assessment) -> list[str]:
     ]
 
 
-def write_report(found: Assessment, file: File, title: str = "Node classification") -> None:
+def write_report(
+    found: Assessment,
+    file: File,
+    title: str = "Node classification",
+    predictions: File | None = None,
+    sort_by: Hashable = None,
+    top: int | None = None,
+) -> None:
     """Write an assessment as one self-contained HTML page."""
     graph, labels = found.graph, found.labels
-    facts = f"{_size(graph)}, {len(labels.codes):,} labels"
+    facts = f"{_size(graph)}, {len(labels):,} labels"
+    lines = summary(found, sort_by, top)
+    if predictions is not None:
+        lines["Predictions"] = str(predictions)
     page = [
         f"{_HEAD}<title>{_text(title)}</title><header><h1>{_text(title)}</h1>",
-        f"<p>{facts}, {len(labels.classes):,} classes. Model: {_text(type(found.model).__name__)}.</p></header>",
+        f"<p>{facts}. Model: {_text(type(found.model).__name__)}.</p></header>",
         *(f"<p class=warning>{_text(warning)}</p>" for warning in found.warnings),
-        f"<dl>{''.join(f'<dt>{topic}</dt><dd>{_text(line)}</dd>' for topic, line in summary(found).items())}</dl>",
+        f"<dl>{''.join(f'<dt>{topic}</dt><dd>{_text(line)}</dd>' for topic, line in lines.items())}</dl>",
         f"<main>{''.join(_sections(found))}</main></html>",
     ]
     with replacing(file) as stream:

@@ -22,29 +22,29 @@ from ..graphs.focus import Focus
 from ..graphs.graph import Graph
 from ..graphs.matrices import oriented
 from ..io.safety import printable
-from .assessment import Assessment
+from .assessment import ClassAssessment
 from ..style import PALETTE, axes_or_new
 
 # %% ../../nbs/412_plots.ipynb #c6713bcd
-def _largest(found: Assessment, count: int) -> tuple[np.ndarray, list[str]]:
+def _largest(found: ClassAssessment, count: int) -> tuple[np.ndarray, list[str]]:
     """The numbers and names of the classes with most labels."""
     shown = np.sort(np.argsort(-np.bincount(found.labels.codes), kind="stable")[:count])
     return shown, [printable(name, 18) for name in found.labels.classes[shown]]
 
 
-def _classes(found: Assessment) -> tuple[np.ndarray, np.ndarray]:
+def _classes(found: ClassAssessment) -> tuple[np.ndarray, np.ndarray]:
     """Each node's given class or -1, and its given or else its predicted class."""
     given = found.labels.per_node(len(found.graph))
     return given, np.where(given < 0, found.proba.argmax(axis=1), given)
 
 
-def _graded(found: Assessment) -> tuple[np.ndarray, np.ndarray]:
+def _graded(found: ClassAssessment) -> tuple[np.ndarray, np.ndarray]:
     if not found.is_graded.any():
         raise ValueError("No label could be held out, so there is nothing to draw. Label more nodes.")
     return found.labels.codes[found.is_graded], found.held_out[found.is_graded]
 
 
-def plot_confusion(found: Assessment, ax: Axes | None = None) -> Axes:
+def plot_confusion(found: ClassAssessment, ax: Axes | None = None) -> Axes:
     """Counts of given against predicted classes, shaded by their share of the row."""
     (codes, proba), (shown, names), ax = _graded(found), _largest(found, 12), axes_or_new(ax)
     counts = confusion_matrix(codes, proba.argmax(axis=1), labels=range(proba.shape[1]))
@@ -68,7 +68,7 @@ def plot_confusion(found: Assessment, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_calibration(found: Assessment, ax: Axes | None = None) -> Axes:
+def plot_calibration(found: ClassAssessment, ax: Axes | None = None) -> Axes:
     """The share that is right against the confidence claimed, with one standard error."""
     (codes, proba), ax = _graded(found), axes_or_new(ax)
     nodes = pd.DataFrame({"claimed": proba.max(axis=1), "right": proba.argmax(axis=1) == codes}).sort_values("claimed")
@@ -116,7 +116,7 @@ def _walked_links(graph: Focus) -> sparse.csr_array:
     return found + found.T
 
 # %% ../../nbs/412_plots.ipynb #fcdce9ef
-def plot_sources(found: Assessment, ax: Axes | None = None) -> Axes:
+def plot_sources(found: ClassAssessment, ax: Axes | None = None) -> Axes:
     """The held-out accuracy, or a rare class's average precision, of guessing, of each source alone and of all."""
     _graded(found)
     ax = axes_or_new(ax)
@@ -131,7 +131,7 @@ def plot_sources(found: Assessment, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_class_links(found: Assessment, ax: Axes | None = None) -> Axes:
+def plot_class_links(found: ClassAssessment, ax: Axes | None = None) -> Axes:
     """How many times likelier a link between two classes is than their degrees would make it."""
     (shown, names), links = _largest(found, 12), links_shown(found.graph).astype(bool)
     for kind, codes in zip(("given", "given and predicted"), _classes(found), strict=True):
@@ -159,7 +159,7 @@ def _part(links: sparse.csr_array, size: int) -> np.ndarray:
     return np.array(list(chosen))
 
 
-def plot_graph(found: Assessment, ax: Axes | None = None, max_nodes: int = 400) -> Axes:
+def plot_graph(found: ClassAssessment, ax: Axes | None = None, max_nodes: int = 400) -> Axes:
     """The graph, or a part of it, coloured by class. Nodes whose label was given are larger, and ringed."""
     import networkx as nx
 
