@@ -2708,6 +2708,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                           'spectral_ssnc.io.reading._find_roles': ( 'reading.html#_find_roles',
                                                                                     'spectral_ssnc/io/reading.py'),
                                           'spectral_ssnc.io.reading._joined': ('reading.html#_joined', 'spectral_ssnc/io/reading.py'),
+                                          'spectral_ssnc.io.reading._label_cells': ( 'reading.html#_label_cells',
+                                                                                     'spectral_ssnc/io/reading.py'),
                                           'spectral_ssnc.io.reading._need_no_node_table': ( 'reading.html#_need_no_node_table',
                                                                                             'spectral_ssnc/io/reading.py'),
                                           'spectral_ssnc.io.reading._per_node': ('reading.html#_per_node', 'spectral_ssnc/io/reading.py'),

@@ -134,6 +134,8 @@ def test_positives(layout):
         (column("1,2", "2", "2,3", "3", "1"), {}, "line 2: '1,2' may be several labels, or a number"),
         (column("1,250", "2,500", "900"), {"kind": "number"}, "Give decimal"),
         (column("0.5", "1.5", "12 kg"), {}, "line 4: '12 kg' in 'y' is no number.*--unlabelled"),
+        (column("0.5", "(1.5)", "2.5"), {}, "line 3: .* is no number"),
+        ("id\nn1\nn2\n", {"label": "income"}, "ids are missing"),
         (column("a;b", "A"), {"kind": "several"}, "another spelling"),
         (column(*"abababababab") + "n0\tb\n", {}, "line 14: the id 'n0' occurs again.*--kind several"),
         (column("0.5", "1.5") + "n0\t2.5\nn1\t3.5\n", {}, "the id 'n0' occurs again"),
@@ -163,3 +165,14 @@ def test_each_kind_in_a_database():
     graph, labels = ssnc.read_database("a.db", "people.is_*")
     assert labels["n0"] == ["is_jazz", "is_rock"] and "is_jazz" not in graph.node_types["people"].features
     assert ssnc.NodeRanker().fit(*ssnc.read_database("a.db", "people.flag")).labels_.index.tolist() == ["n0", "n3"]
+
+
+def test_bare_ids_may_hold_spaces():
+    Path("edges.csv").write_text("source,target\nAl Ash,Bo Birch\nBo Birch,Cher\nCher,Di van Dam\n")
+    assert list(read("Al Ash\nDi van Dam\nCher\n", "labels.txt")) == ["Al Ash", "Cher", "Di van Dam"]
+
+
+def test_a_total_is_no_label():
+    text = column(*NUMBERS.values()) + f"Total\t{sum(NUMBERS.values())}\n"
+    assert read(text) == NUMBERS
+    assert ssnc.read_graph("edges.csv", "labels.csv", label="y")[1].dropna().to_dict() == NUMBERS

@@ -23,7 +23,7 @@ from ..graphs.typed import NodeType, Relation
 from .columns import Edges, Nodes
 from .feature_columns import Kinds, edge_columns, fitted_columns
 from .options import Options
-from .values import MISSING
+from .values import MISSING, is_like_number
 
 # %% ../../nbs/404_assembly.ipynb #6d1e3ed6
 TOTAL = r"(grand )?(totals?|sum):?"
@@ -85,17 +85,20 @@ def _with_one_spelling(tables: Tables) -> Tables:
 def _without_total(nodes: Nodes | None, linked: pd.Index) -> Nodes | None:
     if nodes is None or not nodes.ids[-1:].str.fullmatch(TOTAL, case=False).any():
         return nodes
-    if nodes.ids[-1] in linked or (nodes.labels is not None and pd.notna(nodes.labels.iloc[-1])):
+    last = nodes.ids[-1]
+    has_class = nodes.labels is not None and not is_like_number(nodes.labels[-1:].fillna("0")).all()
+    if last in linked or has_class:
         return nodes
-    nodes.cells.assume(f"the last row, {nodes.ids[-1]!r}, is no node")
-    labels = None if nodes.labels is None else nodes.labels[:-1]
+    nodes.cells.assume(f"the last row, {last!r}, is no node")
+    labels = None if nodes.labels is None else nodes.labels.drop(last)
     return nodes._replace(features=nodes.features[:-1], labels=labels)
 
 
 def tidied(tables: Tables) -> Tables:
     """`tables` with one spelling for each id, and without a row of totals."""
     tables = _with_one_spelling(tables)
-    return tables._replace(nodes=_without_total(tables.nodes, tables.edges.ids))
+    linked = tables.edges.ids
+    return tables._replace(nodes=_without_total(tables.nodes, linked), labels=_without_total(tables.labels, linked))
 
 # %% ../../nbs/404_assembly.ipynb #63c92dee
 class Joined(NamedTuple):

@@ -227,7 +227,8 @@ def _label_columns(cells: Cells, ends: pd.Index, id: Column, options: Options) -
     aside = [number for number in [column_if_any(cells, options.by_date)] if number is not None]
     columns = [number for number in range(len(cells.names)) if number not in aside]
     if len(columns) == 1:
-        may_be_ids = options.kind is None and _lists_ids(cells, columns[0], ends)
+        lacks_label = not all(columns_like(cells, name) for name in options.label_names)
+        may_be_ids = options.kind is None and not lacks_label and _lists_ids(cells, columns[0], ends)
         return [] if may_be_ids or options.kind == Kind.positives else columns
     if len(columns) > 2:
         aside += [number for number in columns if has_no_name(cells, number)]

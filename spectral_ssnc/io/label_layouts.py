@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 from ..estimators.spelling import spelled
 from ..graphs.cells import Cells, Column, column_if_any, find_column
+from ..graphs.roles import NEARLY_ALL
 from .values import MISSING, without_blanks
 
 # %% ../../nbs/401_label_layouts.ipynb #38942064
@@ -54,8 +55,8 @@ def _is_among(cells: Cells, numbers: Sequence[int], words: Sequence[str]) -> np.
 
 
 def holds_flags(cells: Cells, numbers: Sequence[int]) -> bool:
-    """Whether these columns of `cells` hold only yes, no and gaps."""
-    return bool(_is_among(cells, numbers, [*YES, *NO, *NEITHER]).all())
+    """Whether these columns of `cells` each hold yes, no and gaps, but for a few slips."""
+    return bool((_is_among(cells, numbers, [*YES, *NO, *NEITHER]).mean(axis=0) >= NEARLY_ALL).all())
 
 
 def _refuse_first(cells: Cells, numbers: Sequence[int], is_bad: np.ndarray, fault: str) -> None:

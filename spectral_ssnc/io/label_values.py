@@ -74,9 +74,9 @@ def _may_be_pairs(distinct: pd.Series, cells: Cells, options: Options) -> bool:
 
 def _numbers_among(table: Nodes, written: pd.Series, options: Options) -> pd.Series:
     """Those of the `written` labels that are numbers; none if the column is one of words or of codes."""
-    distinct = pd.Series(_without_missing(written).unique())
-    is_number = is_like_number(distinct)
-    is_code = distinct.str.match(r"0\d|\(")
+    distinct = pd.Series(_without_missing(written).unique(), dtype="str")
+    is_number = is_like_number(distinct) & ~distinct.str.startswith("(").to_numpy(bool)
+    is_code = distinct.str.match(r"0\d")
     if is_number.sum() <= max(len(distinct) / 2, 1) or is_code.any():
         return pd.Series(dtype=float)
     if _may_be_pairs(distinct, table.cells, options):

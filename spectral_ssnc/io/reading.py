@@ -6,7 +6,9 @@
 __all__ = ['Reading', 'checked_target', 'read_tables', 'read_graph', 'read_label_file']
 
 # %% ../../nbs/406_reading.ipynb #1fad3254
+import re
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,7 +19,7 @@ from ..graphs.edge_tables import check_one_type
 from ..graphs.focus import focused_graph
 from ..graphs.graph import Graph
 from ..graphs.inputs import find_ids
-from ..graphs.roles import has_no_name
+from ..graphs.roles import found_among, has_no_name
 from spectral_ssnc.io.assembly import (
     Joined,
     Tables,
@@ -58,6 +60,20 @@ def _table(file: File, role: str, options: Options) -> Cells:
     return contents.table if contents.nodes is None else contents.nodes
 
 
+def _label_cells(file: File, options: Options, having_ids: list[Cells]) -> Cells:
+    """The cells of a file of labels. Its lines are not cut at spaces if they are ids in one of the tables `having_ids`."""
+    may_be_bare = options.separator is None and options.kind in (None, Kind.positives)
+    if may_be_bare and format_of(file) in ("", ".txt", ".csv"):
+        with suppress(ValueError):
+            lines = _table(file, "labels", replace(options, separator="\t"))
+            spaced = {line for line in lines.head(0).to_pylist() if " " in line and not re.search("[,;]", line)}
+            if len(lines.columns) == 1 and spaced:
+                texts = [cells.text(number) for cells in having_ids for number in range(len(cells.columns))]
+                if len(found_among(spaced, texts)) >= len(spaced) / 2:
+                    return lines
+    return _table(file, "labels", options)
+
+
 def _read_files(
     edges: File, nodes: File | None, options: Options, label_optional: bool
 ) -> tuple[Contents, dict[str, Cells]]:
@@ -76,7 +92,7 @@ def _read_files(
         elif not is_optional:
             raise ValueError(f"{table.file} cannot be both the edges and the nodes. Give a table of nodes too.")
     if options.labels is not None:
-        cells["labels"] = _table(options.labels, "labels", options)
+        cells["labels"] = _label_cells(options.labels, options, [*cells.values()])
     return contents, cells
 
 # %% ../../nbs/406_reading.ipynb #f9a29bae
@@ -328,5 +344,5 @@ def read_label_file(file: File, graph: Graph, **options: Any) -> pd.Series:
         given.label = None
     ids = graph.ids.astype("str")
     nodes = frame_cells(pd.DataFrame({"id": ids}), "the graph")
-    cells = with_headers({"nodes": nodes, "labels": _table(file, "labels", given)}, given)["labels"]
+    cells = with_headers({"nodes": nodes, "labels": _label_cells(file, given, [nodes])}, given)["labels"]
     return read_target(label_table(cells, ids, given), len(graph), given).labels
