@@ -56,7 +56,7 @@ def _is_among(cells: Cells, numbers: Sequence[int], words: Sequence[str]) -> np.
 
 def holds_flags(cells: Cells, numbers: Sequence[int]) -> bool:
     """Whether these columns of `cells` each hold yes, no and gaps, but for a few slips."""
-    return bool((_is_among(cells, numbers, [*YES, *NO, *NEITHER]).mean(axis=0) >= NEARLY_ALL).all())
+    return bool((_is_among(cells, numbers, [*YES, *NO, *NEITHER]).sum(axis=0) >= NEARLY_ALL * len(cells)).all())
 
 
 def _refuse_first(cells: Cells, numbers: Sequence[int], is_bad: np.ndarray, fault: str) -> None:
