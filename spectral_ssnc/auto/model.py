@@ -14,6 +14,7 @@ import numpy as np
 
 from .data import FoldData, Scores, data_for_fit, data_for_prediction
 from .ensemble import Ensemble, check_views, fit_ensemble, predict_ensemble
+from .explanation import N_NAMED, Explanation, explain_nodes
 from .footprint import fit_bytes
 from .layout import Layout
 from .meaning import TextModel, free_text_columns, meaning_views, require_free_text
@@ -123,3 +124,37 @@ class AutoModel(GraphEstimator, is_base=True):
             if not data.folds.n_folds:
                 raise ValueError("No label can be held out, since each class has one. Label more nodes.")
             return held_out_by_source(data, self._for_ensemble(graph, labels), views, source_names(views))
+
+    def explain_node(
+        self, graph: Graph, id: Hashable, label: Hashable = None, labels: Any = None, count: int = N_NAMED
+    ) -> Explanation:
+        """Why one node has its score. A node whose label is known is explained as if it were not.
+
+        Parameters
+        ----------
+        graph : Graph
+            The fitted graph, or a later one.
+        id : hashable
+            The node's id.
+        label : class or label, optional
+            The one to explain, for a classifier. By default the most probable.
+        labels : optional
+            Labels that were added or corrected since the fit, as for a prediction.
+        count : int
+            The most entries in each list.
+
+        Returns
+        -------
+        Explanation
+            The `score`; the `shares` of the base rate and of each source, which add up to it; and the labelled
+            `neighbours`, the `similar` labelled nodes and the `columns` that weigh most. Print it to read it.
+
+        Examples
+        --------
+        >>> graph = ssnc.Graph.from_edges([("al", "bo"), ("bo", "cy"), ("di", "ed"), ("ed", "flo")])
+        >>> why = ssnc.NodeClassifier().fit(graph, {"al": "red", "flo": "blue"}).explain_node(graph, "bo")
+        >>> why.label, why.neighbours.index.tolist()
+        ('red', ['al'])
+        """
+        (explanation,) = explain_nodes(self, graph, [id], label, labels, count)
+        return explanation

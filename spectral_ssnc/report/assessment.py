@@ -4,8 +4,7 @@
 
 # %% auto #0
 __all__ = ['MOST_NAMED', 'THE_MODEL', 'MOST_RECALLS', 'LONGEST_NAME', 'MOST_SEARCHED', 'N_BANDS', 'Assessment', 'Classification',
-           'ClassAssessment', 'LabelSetAssessment', 'in_figures', 'NumberAssessment', 'RankingAssessment', 'assess',
-           'summary']
+           'ClassAssessment', 'LabelSetAssessment', 'NumberAssessment', 'RankingAssessment', 'assess', 'summary']
 
 # %% ../../nbs/411_assessment.ipynb #e7f495df
 from abc import ABC, abstractmethod
@@ -22,6 +21,7 @@ from ..auto.classifier import NodeClassifier
 from ..auto.data import data_for_fit
 from ..auto.doubts import doubtful_labels
 from ..auto.ensemble import check_views
+from ..auto.explanation import in_figures
 from spectral_ssnc.auto.grading import (
     Ranking,
     accuracy_interval,
@@ -434,11 +434,6 @@ class LabelSetAssessment(Classification):
 
 # %% ../../nbs/411_assessment.ipynb #c24e6344
 N_BANDS = 4  # of equal size, which a column that gives the number away must tell apart
-
-
-def in_figures(value: float) -> str:
-    """A number to three figures or more, with no exponent unless it is tiny or huge."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 class NumberAssessment(Assessment):
