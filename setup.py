@@ -20,7 +20,7 @@ setup(
     license=settings["license"],
     python_requires=f">={settings['min_python']}",
     packages=find_packages(include=["spectral_ssnc*"]),
-    package_data={"spectral_ssnc": ["py.typed"]},
+    package_data={"spectral_ssnc": ["py.typed", "report/page.html"]},
     install_requires=settings["requirements"].split(),
     extras_require={
         extra: settings[f"{extra}_requirements"].split() for extra in ("studies", "cluster", "text", "postgres", "dev")

@@ -130,14 +130,19 @@ class Assessment(ABC):
             found += giveaway_links(self.graph, classes)
         return list(dict.fromkeys(found))
 
-    @cached_property
-    def warnings(self) -> list[str]:
-        """What the user should know before trusting the grade."""
+    @property
+    def warnings_of_columns(self) -> list[str]:
+        """A sentence for each column that gives the label away, and for each that is not used."""
         found = [
             f"The {name} alone gives the label away. Unless it is known before the label is, ignore it."
             for name in self.giveaways[:MOST_NAMED]
         ]
-        found += map(unused_message, self.model._unused_columns(self.graph))
+        return [*found, *map(unused_message, self.model._unused_columns(self.graph))]
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What the user should know before trusting the grade."""
+        found = self.warnings_of_columns
         if self.can_be_judged and not self.beats_guessing:
             found.append(f"These labels show the model no better than {self._guessing}.")
         return found

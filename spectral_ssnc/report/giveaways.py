@@ -46,7 +46,29 @@ def _gives_away(column: pd.Series, codes: np.ndarray, is_text: bool) -> bool:
 
 
 def giveaway_columns(features: Features, labels: Labels) -> list[Hashable]:
-    """The columns of a table or a dense array that predict the labels almost perfectly by themselves."""
+    """The columns that predict the labels almost perfectly by themselves.
+
+    Parameters
+    ----------
+    features : DataFrame or array
+        A row for each node. Sparse features are not searched.
+    labels : Labels
+        The known classes, with their positions among those rows.
+
+    Returns
+    -------
+    list
+        The columns' names, or for an array their positions.
+
+    Examples
+    --------
+    >>> from spectral_ssnc.estimators.labels import Labels
+    >>> from spectral_ssnc.report.giveaways import giveaway_columns
+    >>> codes = np.arange(40) % 2
+    >>> table = pd.DataFrame({"refund": 9.5 * codes, "age": np.arange(40)})
+    >>> giveaway_columns(table, Labels(np.arange(40), codes, np.array(["stayed", "left"])))
+    ['refund']
+    """
     if not isinstance(features, pd.DataFrame | np.ndarray):
         return []
     shuffled = np.random.default_rng(0).permutation(len(labels.codes))  # files are often sorted by class
@@ -77,7 +99,29 @@ def _one_step_away(tables: Tables, step: Step) -> Iterator[tuple[str, np.ndarray
 
 
 def giveaway_links(graph: Graph, labels: Labels) -> list[str]:
-    """Words for each relation, and each column of the edges or of another type, that all but gives the labels."""
+    """The relations, and the columns of the edges or of another type, that all but give the labels.
+
+    Parameters
+    ----------
+    graph : Graph
+        The nodes of the labelled type, as a model's `graph_in` gives them.
+    labels : Labels
+        The known classes, with their positions in it.
+
+    Returns
+    -------
+    list of str
+        Words for each.
+
+    Examples
+    --------
+    >>> from spectral_ssnc.estimators.labels import Labels
+    >>> from spectral_ssnc.report.giveaways import giveaway_links
+    >>> codes = np.arange(40) % 2
+    >>> calls = pd.DataFrame({"source": np.arange(40), "target": np.arange(40) // 4, "tariff": 0.5 + codes})
+    >>> giveaway_links(ssnc.Graph.from_edges(calls), Labels(np.arange(40), codes, np.array(["stayed", "left"])))
+    ["column 'tariff' of 'link'"]
+    """
     schema = schema_of(graph)
     if not schema.has_tables:
         return []
