@@ -36,7 +36,7 @@ _PUBLIC = {
     "io.writing": "prediction_table write_table",
     "io.loading": "load",
     "report.assessment": "assess",
-    "report.plots": "plot_confusion plot_calibration plot_sources plot_class_links plot_graph",
+    "report.plots": "plot_confusion plot_calibration plot_review plot_errors plot_sources plot_class_links plot_graph",
     "report.page": "write_report",
     "evaluation.splits": "balanced_splits stratified_splits",
     "evaluation.datasets": "load_dataset",

@@ -105,7 +105,8 @@ def fit_ensemble(data: FoldData, views: Sequence[View] = DEFAULT_VIEWS) -> tuple
     """An ensemble of those `views` that apply, and what `predict_ensemble` would give for it on `data`."""
     first, solutions = fit_first_stage(data, [view for view in views if isinstance(view, NodeView)])
     opinion, scores = form_opinion(first, solutions, data)
-    label_views = [view.fit(data, opinion) for view in views if isinstance(view, LabelView) and view.applies(data)]
+    candidates = [view for view in views if isinstance(view, LabelView) and view.applies(data)]
+    label_views = [view.fit(data, opinion) for view in candidates if view.is_promising(data, opinion)]
     scores += [view.scores(data, opinion) for view in label_views]
 
     priors = [SOURCE_PRIOR] * len(first.sources)

@@ -236,7 +236,7 @@ def _from_format_1(contents: Contents) -> Contents:
 
 # %% ../../nbs/408_migration.ipynb #25995716
 _ADDED_IN_3: dict[tuple[str, ...], Fields] = {
-    ("ensemble_",): {"label_weights_": None},
+    ("ensemble_",): {"weighting_": None},
     ("prior", "width", "steps", "iterations"): {"rate": 1.0, "n_skipped": 0},
 }
 

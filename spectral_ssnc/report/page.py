@@ -246,10 +246,10 @@ def _facts(found: Assessment) -> str:
 
 def _test(found: Assessment) -> str:
     if not found.can_be_judged:
-        return f"There is no estimate of accuracy, because {found.withheld}."
+        return f"There is no estimate of accuracy, because {found.why_withheld}."
     text = "In the test, the known nodes were hidden a few at a time, and predicted from the others."
     if found.withheld:
-        return f"{text} It gives no estimate of accuracy for the remaining nodes, because {found.withheld}."
+        return f"{text} It gives no estimate of accuracy for the remaining nodes, because {found.why_withheld}."
     return f"{text} A range in brackets allows for chance: it holds the true figure 19 times in 20."
 
 # %% ../../nbs/413_report.ipynb #63bafdc6

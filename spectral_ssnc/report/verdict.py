@@ -14,6 +14,7 @@ import numpy as np
 
 from ..auto.explanation import in_figures
 from ..auto.grading import accuracy_interval
+from ..auto.weighting import effective_size
 from ..io.safety import printable
 from spectral_ssnc.report.assessment import (
     LONGEST_NAME,
@@ -52,11 +53,17 @@ class _Claim(NamedTuple):
     caveat: str | None = None  # why the figure may not hold for the other nodes, if the model has not said so
 
 
+def _lowest(found: Assessment, share: float, n_labels: int) -> float:
+    """The lower end of the interval for a `share` of so many labels, which are worth less if they are weighted."""
+    worth = 1.0 if found.weights is None else effective_size(found.weights) / len(found.labels)
+    return accuracy_interval(share, worth * n_labels)[0]
+
+
 def _claim_of_list(found: Classification, code: int, grade: ListGrade) -> _Claim:
     name = found.labels.classes.tolist()[code]
     is_word = str(name)[:1].isalpha() and str(name).lower() not in NOT_ADJECTIVES
     are = f"are {quoted(name)}" if is_word else f"have the label {quoted(name)}"
-    has_shares = not np.isnan(found.by_class.base_rate.iloc[code])
+    has_shares = found.weighting is not None or not np.isnan(found.by_class.base_rate.iloc[code])
     return _Claim(
         "as a review list",
         f"{percent(grade.precision)} of those flagged {are}, against {percent(grade.base_rate)} at random",
@@ -64,7 +71,7 @@ def _claim_of_list(found: Classification, code: int, grade: ListGrade) -> _Claim
         f"They take in about {percent(grade.recall)} of all that {are}.",
         "Have someone review the list from the top, starting with the shortlist below. A place on it is a reason to "
         "look, not proof. Add what the review finds to the labels, and run again.",
-        accuracy_interval(grade.precision, grade.n_measured)[0] > grade.base_rate,
+        _lowest(found, grade.precision, grade.n_measured) > grade.base_rate,
         None if has_shares else "each class was given the same number of labels, which hides their true shares",
     )
 
@@ -80,7 +87,7 @@ def _claim_of_ranker(found: RankingAssessment, top: int | None) -> _Claim:
         "How many on the list are positive cannot be told, since no node is known to be negative.",
         "Have someone review the list from the top, starting with the shortlist below. Record the negatives as well "
         "as the positives: with both, a classifier can say how many hits to expect.",
-        accuracy_interval(recall, len(found.labels))[0] > share,
+        _lowest(found, recall, len(found.labels)) > share,
     )
 
 # %% ../../nbs/412_verdict.ipynb #a0d93da2
@@ -133,7 +140,7 @@ def _claim_of_label_sets(found: Classification) -> _Claim:
         "on average.",
         "Offer each node's most probable labels for someone to confirm. Before relying on any one label, "
         "look it up under “Label by label” below.",
-        accuracy_interval(right, len(found.labels))[0] > commonest,
+        _lowest(found, right, len(found.labels)) > commonest,
     )
 
 # %% ../../nbs/412_verdict.ipynb #a1f469f6
@@ -210,7 +217,7 @@ def verdict(found: Assessment, sort_by: Hashable = None, top: int | None = None)
     """
     more = _more_labels(found)
     if not found.can_be_judged:
-        detail = f"It has made predictions, but they are untested, because {found.withheld}."
+        detail = f"It has made predictions, but they are untested, because {found.why_withheld}."
         return Verdict("doubtful", "Too few labels to judge the model.", detail, f"Before relying on it, {more}.")
     claim = _claim(found, sort_by, top)
     improve = f"{more}, or add columns or links that bear on the label, and run again."
@@ -227,7 +234,7 @@ def verdict(found: Assessment, sort_by: Hashable = None, top: int | None = None)
         return Verdict(
             "doubtful", f"Of little use {claim.use}: {claim.figure}.", detail, f"Before relying on it, {improve}"
         )
-    caveat = found.withheld or claim.caveat
+    caveat = found.why_withheld or claim.caveat
     if caveat:
         headline = f"Promising {claim.use}, but unproven: among the labelled nodes, {claim.figure}."
         detail = f"The other nodes may fare differently, because {caveat}."
@@ -235,6 +242,6 @@ def verdict(found: Assessment, sort_by: Hashable = None, top: int | None = None)
             "doubtful", headline, detail, "Label a hundred or more nodes picked at random, and test on those."
         )
     detail = claim.detail
-    if found.weights is not None:
-        detail += " The figures are corrected for how the labelled nodes differ from the rest."
+    if found.weighting:
+        detail += f" The figures are corrected by weighting, because {found.weighting.reason}, and so are less sure."
     return Verdict("good", f"Useful {claim.use}: {claim.figure}.", detail, claim.step)
