@@ -10,6 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import spectral_ssnc as ssnc
+from spectral_ssnc.auto.weighting import Weighting
 from spectral_ssnc.estimators.labels import Labels
 from spectral_ssnc.report.assessment import summary
 from spectral_ssnc.report.giveaways import giveaway_columns
@@ -134,7 +135,7 @@ def test_sorting_by_a_class_or_a_label(assessed):
 
 def test_a_weighted_estimate_is_the_models_own_and_says_so(assessed):
     model = copy(assessed["classes"].model)
-    model.label_weights_ = np.linspace(0.5, 1.5, 300)
+    model.weighting_ = Weighting("they are old", np.linspace(0.5, 1.5, 300) / 300)
     model.estimated_accuracy_ = 0.5
     model.accuracy_interval_ = (0.4, 0.6)
     line = summary(ssnc.assess(model, assessed["classes"].graph))["Expect"]

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .advice import worth_labelling
 from .doubts import doubtful_label_sets, doubtful_labels
-from .grading import accuracy_interval, class_report, held_out_accuracy, is_graded
+from .grading import class_report, held_out_hits, is_graded
 from .meaning import TextModel
 from .measures import chosen_labels, class_measures, label_report, label_set_measures, overlaps
 from .model import AutoModel
@@ -25,6 +25,7 @@ from .sets import class_thresholds
 from .sources import source_table
 from .targets import PSEUDOCOUNT
 from .views import FEATURES, View
+from .weighting import estimate_accuracy, weighted_mean, why_not_random
 from ..estimators.base import GraphClassifier, scoring_weights
 from ..estimators.label_sets import LabelSets, has_several, read_label_sets
 from ..estimators.labels import Labels, read_labels
@@ -50,7 +51,7 @@ def _class_weights(class_weight: ClassWeight, classes: np.ndarray, shares: np.nd
         f"class_weight must be None, 'balanced', or a dict of positive weights for some of {classes.tolist()}."
     )
 
-# %% ../../nbs/350_node_classifier.ipynb #05d1171d
+# %% ../../nbs/350_node_classifier.ipynb #50a5eac4
 class _Classification(AutoModel, GraphClassifier, is_base=True):
     """The two targets of a `NodeClassifier`."""
 
@@ -88,15 +89,15 @@ class _Classification(AutoModel, GraphClassifier, is_base=True):
 
     def _grade_classes(self, graph: Graph, labels: Labels, logits: np.ndarray, held_out_logits: np.ndarray) -> None:
         shares = labels.counts / len(labels)
-        verdict = judge_sample(graph, labels, softmax(held_out_logits, axis=1), softmax(logits, axis=1))
+        held_out = softmax(held_out_logits, axis=1)
+        proba = softmax(logits, axis=1)
+        verdict = judge_sample(graph, labels, held_out, proba)
         weights = _class_weights(self.class_weight, labels.classes, verdict.ratio * shares)
         self.offset_ = np.log(verdict.ratio * weights)
         self.held_out_proba_ = softmax(held_out_logits + self.offset_, axis=1)
-        self.estimate_withheld_ = verdict.withheld
-        self.label_weights_ = None
-        if not verdict.withheld:
-            self.estimated_accuracy_ = held_out_accuracy(self.held_out_proba_, labels.codes)
-            self.accuracy_interval_ = accuracy_interval(self.estimated_accuracy_, len(labels.codes))
+        hits = held_out_hits(self.held_out_proba_, labels.codes)
+        estimate = estimate_accuracy(labels, held_out, proba, verdict, hits)
+        self.estimated_accuracy_, self.accuracy_interval_, self.estimate_withheld_, self.weighting_ = estimate
 
     def _grade_label_sets(
         self, graph: Graph, labels: LabelSets, logits: np.ndarray, held_out_logits: np.ndarray
@@ -105,17 +106,17 @@ class _Classification(AutoModel, GraphClassifier, is_base=True):
         self.offset_ = np.log(_class_weights(self.class_weight, labels.classes, odds))
         self.held_out_proba_ = expit(held_out_logits + self.offset_)
         confidence = expit(logits.max(axis=1, keepdims=True))
-        weights = self._judge(graph, labels, confidence, expit(held_out_logits.max(axis=1, keepdims=True)))
+        self._judge(graph, labels, confidence, expit(held_out_logits.max(axis=1, keepdims=True)))
         if not self.estimate_withheld_:
             accuracies = overlaps(chosen_labels(self.held_out_proba_, labels.values), labels.values)
-            self.estimated_accuracy_ = float(np.average(accuracies, weights=weights))
-            self.accuracy_interval_ = accuracy_interval(self.estimated_accuracy_, len(labels))
+            self.estimated_accuracy_, (low, high) = weighted_mean(accuracies, self.weighting_)
+            self.accuracy_interval_ = max(low, 0.0), min(high, 1.0)
 
     def _predict_proba(self, graph: Graph, labels: Labels | LabelSets) -> np.ndarray:
         logits = self._logits(graph, labels) + self.offset_
         return expit(logits) if self.is_multilabel else softmax(logits, axis=1)
 
-# %% ../../nbs/350_node_classifier.ipynb #d19176b2
+# %% ../../nbs/350_node_classifier.ipynb #bff9c707
 class _Graded(_Classification, is_base=True):
     """A `NodeClassifier`'s account of itself."""
 
@@ -172,7 +173,8 @@ class _Graded(_Classification, is_base=True):
             recall depend on the classes' true shares, and are NaN unless the labels can speak for those.
         """
         report = label_report if self.is_multilabel else class_report
-        return report(self.held_out_proba_, self._given().values, self.classes_, not self.estimate_withheld_)
+        is_random_sample = not why_not_random(self.estimate_withheld_, self.weighting_)
+        return report(self.held_out_proba_, self._given().values, self.classes_, is_random_sample)
 
     def doubtful_labels(self) -> pd.DataFrame:
         """The given labels against which the evidence speaks.
@@ -208,7 +210,7 @@ class _Graded(_Classification, is_base=True):
             data = self._data(graph, self.labels_in(graph))
             return graph.ids[worth_labelling(data, self.ensemble_.first, proba, count)]
 
-# %% ../../nbs/350_node_classifier.ipynb #ffb3591b
+# %% ../../nbs/350_node_classifier.ipynb #b5692e90
 class NodeClassifier(_Graded):
     """Many views of the graph, each graded on held-out labels, stacked into calibrated probabilities.
 
@@ -236,7 +238,9 @@ class NodeClassifier(_Graded):
     estimated_accuracy_, accuracy_interval_ : float, and a pair of them; or None
         The `score` to expect on the unlabelled nodes, with a 95 % interval.
     estimate_withheld_ : str or None
-        Why there is no estimate.
+        Why there is no estimate, and what to do.
+    weighting_ : Weighting or None
+        If the estimate was corrected for biased labels: the `reason`, and the `weights` of `labels_`.
 
     Examples
     --------
@@ -320,7 +324,9 @@ class NodeClassifier(_Graded):
             The columns are in the order of `classes_`.
         """
         given = self._given()
-        self._require_estimate()
+        reason = why_not_random(self.estimate_withheld_, self.weighting_)
+        if reason:
+            raise ValueError(f"No coverage can be promised, because {reason}. Fit on a random sample of the nodes.")
         rows, codes = np.nonzero(given.matrix & is_graded(self.held_out_proba_)[:, None])
         thresholds = class_thresholds(self.held_out_proba_[rows], codes, coverage)
         proba = self.predict_proba(X, labels)

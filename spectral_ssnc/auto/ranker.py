@@ -70,7 +70,7 @@ class _Ranking(AutoModel, is_base=True):
         scores = np.diff(logits)[:, 0]
         self.held_out_depths_ = depths(scores[labels.positions], np.delete(scores, labels.positions))
         self.estimate_withheld_ = None
-        self.label_weights_ = None
+        self.weighting_ = None
         self.estimated_auc_ = None
         self.auc_interval_ = None
         if len(labels) < FEWEST_TO_GRADE:

@@ -18,6 +18,7 @@ from .measures import number_measures, r2_with_interval
 from .model import AutoModel
 from .number_scale import NumberScale, expected_numbers, typical_errors
 from .sets import error_bounds
+from .weighting import why_not_random
 from ..estimators.base import scoring_weights, tempered
 from ..estimators.quantities import Quantities, read_quantities
 from ..graphs.graph import Graph, Nodes
@@ -54,11 +55,11 @@ class _Regression(AutoModel, is_base=True):
         logits, held_out = self._fit_ensemble(graph, labels)
         self.errors_ = self.scale_.scores(labels.values) - held_out[:, 0]
         self.held_out_ = self._expected(held_out[:, 0], labels)
-        weights = self._judge(graph, labels, logits, held_out)
+        self._judge(graph, labels, logits, held_out)
         self.estimated_r2_ = None
         self.r2_interval_ = None
         if not self.estimate_withheld_:
-            self.estimated_r2_, self.r2_interval_ = r2_with_interval(self.held_out_, labels.values, weights)
+            self.estimated_r2_, self.r2_interval_ = r2_with_interval(self.held_out_, labels.values, self.weighting_)
 
     def _scores(self, graph: Graph, labels: PerNode | None) -> tuple[np.ndarray, Quantities]:
         """The predictions for all nodes, on the scale, and all numbers that are known."""
@@ -91,7 +92,9 @@ class NodeRegressor(RegressorMixin, _Regression):
     estimated_r2_, r2_interval_ : float, and a pair of them; or None
         The R² to expect on the unlabelled nodes, with a 95 % interval.
     estimate_withheld_ : str or None
-        Why there is no estimate.
+        Why there is no estimate, and what to do.
+    weighting_ : Weighting or None
+        If the estimate and the intervals were corrected for biased labels: the `reason`, and the labels' `weights`.
 
     Examples
     --------
@@ -142,9 +145,12 @@ class NodeRegressor(RegressorMixin, _Regression):
             The lower and upper ends. Both are the number itself where that was given.
         """
         X = self._focused(X)
-        self._require_estimate()
+        if self.estimate_withheld_:
+            reason = why_not_random(self.estimate_withheld_, None)
+            raise ValueError(f"No coverage can be promised, because {reason}. Fit on a random sample of the nodes.")
+        weights = None if self.weighting_ is None else self.weighting_.weights
         scores, known = self._scores(X.graph, labels)
-        ends = self.scale_.numbers(scores[:, None] + error_bounds(self.errors_, coverage, self.label_weights_))
+        ends = self.scale_.numbers(scores[:, None] + error_bounds(self.errors_, coverage, weights))
         if known.values.min() >= 0:
             ends = ends.clip(min=0)
         ends[known.positions] = known.matrix

@@ -153,6 +153,10 @@ class LabelView(View):
         """Whether to use the view on this graph; by default, if its weight can be learned. Asked in `fit` alone."""
         return data.folds.n_folds > 0
 
+    def is_promising(self, data: FoldData, opinion: Opinion) -> bool:
+        """A costly view's cheap trial of whether to fit it at all; by default, yes. Asked in `fit` alone."""
+        return True
+
     def fit(self, data: FoldData, opinion: Opinion) -> Self:
         """A copy with whatever it learns from this graph among its fields. By default the view itself."""
         return self

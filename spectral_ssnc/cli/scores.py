@@ -121,7 +121,7 @@ class NumberScorer(Scorer):
             raise ValueError("The numbers that are scored are all equal. Score on some that differ.")
         predicted = answers.predicted.to_numpy()
         measures = number_measures(predicted, truth.to_numpy())
-        r2, (low, high) = r2_with_interval(predicted, truth.to_numpy(), np.ones(len(truth)))
+        r2, (low, high) = r2_with_interval(predicted, truth.to_numpy())
         is_covered = truth.between(answers.low, answers.high)
         return {
             "r2": r2,

@@ -27,6 +27,7 @@ from ..auto.measures import chosen_labels
 from ..auto.ranker import NodeRanker
 from ..auto.regressor import NodeRegressor
 from ..auto.sets import error_bounds
+from ..auto.weighting import why_not_random
 from ..estimators.base import GraphEstimator
 from ..estimators.spelling import spelled
 from ..graphs.cells import option
@@ -93,12 +94,16 @@ def _class_columns(model: Any, graph: Graph, labels: PerNode | None, known: Any)
     return columns | {f"p_{name}": column for name, column in zip(model.classes_, proba.T, strict=True)}
 
 # %% ../../nbs/407_writing.ipynb #83aca3f4
+def _error_bounds(model: NodeRegressor) -> np.ndarray:
+    return error_bounds(model.errors_, COVERAGE, None if model.weighting_ is None else model.weighting_.weights)
+
+
 def why_no_interval(model: NodeRegressor) -> str | None:
     """Why a `model` promises no interval with the usual coverage, or None if it does."""
     if model.estimate_withheld_:
-        return model.estimate_withheld_
+        return why_not_random(model.estimate_withheld_, None)
     try:
-        error_bounds(model.errors_, COVERAGE, model.label_weights_)
+        _error_bounds(model)
     except ValueError:
         return f"{len(model.labels_):,} labels are too few"
     return None
@@ -107,7 +112,7 @@ def why_no_interval(model: NodeRegressor) -> str | None:
 def _held_out_intervals(model: NodeRegressor) -> np.ndarray:
     given = model.labels_.to_numpy(float)
     scores = model.scale_.scores(given) - model.errors_
-    ends = model.scale_.numbers(scores[:, None] + error_bounds(model.errors_, COVERAGE, model.label_weights_))
+    ends = model.scale_.numbers(scores[:, None] + _error_bounds(model))
     return ends.clip(min=0) if given.min() >= 0 else ends
 
 
@@ -179,14 +184,14 @@ def prediction_table(
     sort_by: Hashable | None = None,
     top: int | None = None,
 ) -> pd.DataFrame:
-    """One row per node: its id, label and confidence, whether the label was given, and each class's probability.
+    """A model's answer for every node, as the table that `ssnc classify` writes.
 
     Parameters
     ----------
-    model : fitted classifier
-        Nodes that it was given a label for get its `held_out_proba_`, if it has that.
+    model : fitted estimator
+        Nodes that it was given a label for get its held-out answers, or NaN if it has none.
     graph : Graph
-        Of several types, only the model's own has rows.
+        The graph that it was fitted on, or a later one. Of several types, only the model's own has rows.
     labels : dict, Series or array, optional
         Labels that were added or corrected since the fit.
     sort_by : class, optional
@@ -195,6 +200,26 @@ def prediction_table(
     top : int, optional
         Keep only so many of the nodes whose label was not given. Without `sort_by`, they are those of the rare class,
         the largest numbers, or the highest scores.
+
+    Returns
+    -------
+    DataFrame
+        One row per node, with its `id`; its `label`, predicted or given; the probability of that, `confidence`;
+        whether it was `given`; and `p_CLASS` for each class. For a given label, the probabilities are those of a model
+        that did not see it, so a low confidence marks a label worth checking. Several labels are joined in `labels`.
+        A number has `value`, `predicted`, and the 90 % interval from `low` to `high`, or NaN if none can be promised.
+        Positives only have a `score` and a `rank`.
+
+    Examples
+    --------
+    >>> graph = ssnc.Graph.from_edges([("a", "b"), ("c", "d")], directed=False)
+    >>> model = ssnc.NodeClassifier().fit(graph, {"a": "red", "c": "blue"})
+    >>> ssnc.prediction_table(model, graph)[["id", "label", "given"]]
+      id label  given
+    0  a   red   True
+    1  c  blue   True
+    2  b   red  False
+    3  d  blue  False
     """
     graph = model.graph_in(graph)
     kind = kind_of(model)
@@ -262,7 +287,32 @@ def _write_text(table: pd.DataFrame, stream: Any, separator: str) -> int:
 
 
 def write_table(table: pd.DataFrame, output: File | None = None, format: str | None = None) -> int:
-    """Write `table` to `output`, gzipped if it ends in .gz, or to standard output. Counts the guarded cells."""
+    """Write a table to a file, or to standard output.
+
+    In CSV and TSV, a cell that a spreadsheet would run as a formula gets a leading apostrophe, which `read_graph`
+    removes, and fractions have about seven digits.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Such as `prediction_table` returns. Its index is not written.
+    output : path, optional
+        The file, which is gzipped if its name ends in .gz. By default, standard output.
+    format : {"csv", "tsv", "parquet", "jsonl"}, optional
+        By default the one that the file's name implies, or else CSV.
+
+    Returns
+    -------
+    int
+        How many cells got an apostrophe.
+
+    Examples
+    --------
+    >>> ssnc.write_table(pd.DataFrame({"id": ["a", "=1+1"], "label": ["red", "blue"]}), "predictions.csv")
+    1
+    >>> pd.read_csv("predictions.csv").id.tolist()
+    ['a', "'=1+1"]
+    """
     format, guarded = choose_format(output, format), 0
     with ExitStack() as stack:
         stream: Any = sys.stdout.buffer if output is None else stack.enter_context(replacing(output))

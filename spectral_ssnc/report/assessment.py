@@ -4,8 +4,7 @@
 
 # %% auto #0
 __all__ = ['MOST_NAMED', 'THE_MODEL', 'MOST_RECALLS', 'LONGEST_NAME', 'MOST_SEARCHED', 'N_BANDS', 'Assessment', 'Classification',
-           'ClassAssessment', 'LabelSetAssessment', 'in_figures', 'NumberAssessment', 'RankingAssessment', 'assess',
-           'summary']
+           'ClassAssessment', 'LabelSetAssessment', 'NumberAssessment', 'RankingAssessment', 'assess', 'summary']
 
 # %% ../../nbs/411_assessment.ipynb #e7f495df
 from abc import ABC, abstractmethod
@@ -22,22 +21,23 @@ from ..auto.classifier import NodeClassifier
 from ..auto.data import data_for_fit
 from ..auto.doubts import doubtful_labels
 from ..auto.ensemble import check_views
+from ..auto.explanation import in_figures
 from spectral_ssnc.auto.grading import (
     Ranking,
-    accuracy_interval,
     beats_guessing,
     class_report,
-    held_out_accuracy,
+    held_out_hits,
     is_graded,
     ranking,
     rare_class,
 )
-from ..auto.measures import r2_with_interval
+from ..auto.measures import chosen_labels, overlaps, r2_with_interval
 from ..auto.ranker import FEWEST_TO_GRADE, NodeRanker
 from ..auto.regressor import NodeRegressor
 from ..auto.sampling import FEWEST_HELD_OUT, judge_sample
 from ..auto.sources import held_out_by_source, source_names, source_table
 from ..auto.views import FEATURES, View
+from ..auto.weighting import Mean, Weighting, weighted_mean, why_not_random, with_remedy
 from ..estimators.base import GraphEstimator
 from ..estimators.cross_fitting import cross_fit
 from ..estimators.features import unused_message
@@ -70,13 +70,13 @@ class Assessment(ABC):
     held_out : array
         The same for the labelled nodes, each without its label; NaN where there is none.
     withheld : str or None
-        Why the held-out grade is no estimate for the other nodes.
+        Why the held-out grade is no estimate for the other nodes, and what to do.
 
     Examples
     --------
     >>> graph = ssnc.Graph.from_edges([("al", "bo"), ("bo", "cy"), ("di", "ed"), ("ed", "flo")])
     >>> found = ssnc.assess(ssnc.NodeClassifier().fit(graph, {"al": "red", "flo": "blue"}), graph)
-    >>> found.withheld
+    >>> found.why_withheld
     'fewer than ten labels could be held out'
     """
 
@@ -106,9 +106,19 @@ class Assessment(ABC):
         return len(self.labels) >= FEWEST_HELD_OUT
 
     @property
+    def why_withheld(self) -> str | None:
+        """`withheld`, without what to do."""
+        return why_not_random(self.withheld, None)
+
+    @property
+    def weighting(self) -> Weighting | None:
+        """How the estimates are corrected, if the labels are no random sample."""
+        return getattr(self.model, "weighting_", None)
+
+    @property
     def weights(self) -> np.ndarray | None:
         """The weights with which the labels speak for the other nodes, if they need any."""
-        return getattr(self.model, "label_weights_", None)
+        return None if self.weighting is None else self.weighting.weights
 
     @cached_property
     def candidates(self) -> np.ndarray:
@@ -130,14 +140,19 @@ class Assessment(ABC):
             found += giveaway_links(self.graph, classes)
         return list(dict.fromkeys(found))
 
-    @cached_property
-    def warnings(self) -> list[str]:
-        """What the user should know before trusting the grade."""
+    @property
+    def warnings_of_columns(self) -> list[str]:
+        """A sentence for each column that gives the label away, and for each that is not used."""
         found = [
             f"The {name} alone gives the label away. Unless it is known before the label is, ignore it."
             for name in self.giveaways[:MOST_NAMED]
         ]
-        found += map(unused_message, self.model._unused_columns(self.graph))
+        return [*found, *map(unused_message, self.model._unused_columns(self.graph))]
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What the user should know before trusting the grade."""
+        found = self.warnings_of_columns
         if self.can_be_judged and not self.beats_guessing:
             found.append(f"These labels show the model no better than {self._guessing}.")
         return found
@@ -149,8 +164,8 @@ class Assessment(ABC):
     def _expect(self, measure: str, estimate: str) -> str:
         if self.withheld:
             return f"no estimate of {measure}, because {self.withheld}"
-        if self.weights is not None:
-            return f"{estimate}, corrected for how the labelled nodes differ from the rest"
+        if self.weighting:
+            return f"{estimate}, corrected by weighting, because {self.weighting.reason}"
         return estimate
 
 # %% ../../nbs/411_assessment.ipynb #019a75dd
@@ -167,7 +182,7 @@ class Classification(Assessment):
 
     @property
     @abstractmethod
-    def held_out_accuracy(self) -> float:
+    def _held_out_mean(self) -> Mean:
         """The plain accuracy on the held-out labels."""
 
     @property
@@ -184,12 +199,12 @@ class Classification(Assessment):
     def accuracy(self) -> float:
         """The model's estimate of its accuracy; if it has none, the accuracy on the held-out labels."""
         estimate = getattr(self.model, "estimated_accuracy_", None)
-        return self.held_out_accuracy if estimate is None else estimate
+        return self._held_out_mean.value if estimate is None else estimate
 
     @property
     def interval(self) -> tuple[float, float]:
         """A 95 % interval for `accuracy`."""
-        return getattr(self.model, "accuracy_interval_", None) or accuracy_interval(self.accuracy, len(self.held_out))
+        return getattr(self.model, "accuracy_interval_", None) or self._held_out_mean.interval
 
     @property
     def is_graded(self) -> np.ndarray:
@@ -277,6 +292,8 @@ class Classification(Assessment):
         top_line = f"{figures} among the first {grade.length:,} nodes, as measured on {measured}"
         if grade.length > list_length(top, len(self.candidates)):
             top_line += "; a shorter list would take more labels to grade"
+        if self.weighting:
+            top_line += "; weighted"
         if self.withheld:
             top_line = f"{figures} among {measured}; the unlabelled nodes may differ"
         return {
@@ -297,8 +314,8 @@ class ClassAssessment(Classification):
     """The `Assessment` of a classifier that gives each node one class."""
 
     @property
-    def held_out_accuracy(self) -> float:
-        return held_out_accuracy(self.held_out, self.labels.codes)
+    def _held_out_mean(self) -> Mean:
+        return weighted_mean(held_out_hits(self.held_out, self.labels.codes))
 
     @property
     def majority_rate(self) -> float:
@@ -377,7 +394,7 @@ class ClassAssessment(Classification):
         if self.is_graded.any():
             is_plain = not self.withheld and self.weights is None
             figures = {
-                "held-out labels": None if is_plain else self.held_out_accuracy,
+                "held-out labels": None if is_plain else self._held_out_mean.value,
                 "guessing the largest class": self.majority_rate,
                 "features only": self.features_only,
             }
@@ -397,8 +414,8 @@ class LabelSetAssessment(Classification):
         return self.model.grade()
 
     @property
-    def held_out_accuracy(self) -> float:
-        return float(self.measures["accuracy"])
+    def _held_out_mean(self) -> Mean:
+        return weighted_mean(overlaps(chosen_labels(self.held_out, self.labels.values), self.labels.values))
 
     @cached_property
     def by_class(self) -> pd.DataFrame:
@@ -436,11 +453,6 @@ class LabelSetAssessment(Classification):
 N_BANDS = 4  # of equal size, which a column that gives the number away must tell apart
 
 
-def in_figures(value: float) -> str:
-    """A number to three figures or more, with no exponent unless it is tiny or huge."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
-
-
 class NumberAssessment(Assessment):
     """The `Assessment` of a `NodeRegressor`."""
 
@@ -475,7 +487,7 @@ class NumberAssessment(Assessment):
     def _r2_with_interval(self) -> tuple[float, tuple[float, float]]:
         if self.model.estimated_r2_ is not None:
             return self.model.estimated_r2_, self.model.r2_interval_
-        return r2_with_interval(self.held_out, self.labels.values, np.ones(len(self.labels)))
+        return r2_with_interval(self.held_out, self.labels.values)
 
     def _as_classes(self) -> list[Labels]:
         borders = np.unique(np.quantile(self.labels.values, np.arange(1, N_BANDS) / N_BANDS))
@@ -555,7 +567,7 @@ def _assess_classifier(model: Any, graph: Graph) -> Classification:
         held_out = cross_fit(model, graph, model.labels_).proba.to_numpy()
         model = copy(model)
         model.held_out_proba_ = held_out
-    withheld = judge_sample(graph, labels, model.held_out_proba_, proba).withheld
+    withheld = with_remedy(judge_sample(graph, labels, model.held_out_proba_, proba).withheld)
     return ClassAssessment(model, graph, labels, proba, model.held_out_proba_, withheld)
 
 
