@@ -61,7 +61,7 @@ def _table(file: File, role: str, options: Options) -> Cells:
 
 
 def _label_cells(file: File, options: Options, having_ids: list[Cells]) -> Cells:
-    """The cells of a file of labels. Its lines are not cut at spaces if they are ids in one of the tables `having_ids`."""
+    """The cells of a file of labels. Lines that are ids in the tables `having_ids` are not cut at spaces."""
     may_be_bare = options.separator is None and options.kind in (None, Kind.positives)
     if may_be_bare and format_of(file) in ("", ".txt", ".csv"):
         with suppress(ValueError):
