@@ -204,7 +204,7 @@ def test_a_typed_graph_names_the_edges_columns_and_those_who_share_a_node():
     id = pays[pays.source >= 200].groupby("source").amount.mean().idxmax()
     why = model.explain_node(graph, id, label=True)
     assert why.score == pytest.approx(score(model, graph, id, True), abs=0.02)
-    assert why.columns.index[0] == "mean amount of pays edges"
+    assert why.columns.index[0] == "mean amount of 'pays' links"
     assert why.columns.value.iloc[0] == pytest.approx(pays.amount[pays.source == id].mean())
     visited = pays.groupby("source").target.agg(set)
     assert all(visited[other] & visited[id] for other in why.neighbours.query("distance == 1").index)

@@ -1,6 +1,8 @@
 import base64
 import re
 from copy import copy
+from dataclasses import replace
+from html import unescape
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -13,7 +15,10 @@ import spectral_ssnc as ssnc
 from spectral_ssnc.auto.weighting import Weighting
 from spectral_ssnc.estimators.labels import Labels
 from spectral_ssnc.report.assessment import summary
+from spectral_ssnc.report.figures import MEANINGS
 from spectral_ssnc.report.giveaways import giveaway_columns
+from spectral_ssnc.report.shortlist import shortlist
+from spectral_ssnc.report.verdict import verdict
 
 HOSTILE = np.array(["<img src=x onerror=alert(1)>", r"$\nonsense$", "_漢\x1b[2J"], object)
 
@@ -97,6 +102,11 @@ def fit_target(kind, graph, level, n_labels=300):
     return ssnc.NodeClassifier().fit(graph, labels[kind])
 
 
+def page_of(found, folder, *arguments, **options):
+    ssnc.write_report(found, folder / "r.html", *arguments, **options)
+    return unescape((folder / "r.html").read_text(encoding="utf-8"))
+
+
 KINDS = ["rare", "classes", "several", "number", "positives"]
 
 
@@ -110,8 +120,12 @@ def assessed():
 def test_every_target_has_a_summary_and_a_page(assessed, kind, tmp_path):
     found = assessed[kind]
     assert "95 % interval" in summary(found)["Expect"] and not found.warnings
-    ssnc.write_report(found, tmp_path / "r.html", "Accounts", predictions="out.csv", top=15)
-    assert "out.csv" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    page = page_of(found, tmp_path, "Accounts", predictions="out.csv", top=60)
+    in_order = ["Useful", "Next step", "out.csv", "The shortlist", "spend is", "The evidence", "<img"]
+    places = [page.index(part) for part in in_order]
+    assert places == sorted(places) and page.count("<ul>") == 60
+    assert max(page.lower().count(meaning.lower()) for meaning in MEANINGS.values()) == 1
+    assert not re.search(r"https?:|url\(|\bnan\b|None\b[^.]", re.sub(r'"data:[^"]*"', "", page))
 
 
 def test_the_top_is_measured_on_the_same_share_of_the_labels(assessed):
@@ -142,10 +156,60 @@ def test_a_weighted_estimate_is_the_models_own_and_says_so(assessed):
     assert line.startswith("50.0% right (95 % interval: 40.0% to 60.0%), corrected")
 
 
-@pytest.mark.parametrize("kind", ["several", "number", "positives"])
-def test_other_targets_are_warned_of_noise_and_of_a_giveaway(kind):
+@pytest.mark.parametrize("kind", ["rare", "several", "number", "positives"])
+def test_noise_and_a_giveaway_are_called_so(kind, tmp_path):
     graph, level = accounts(strength=0)
-    assert "no better than" in ssnc.assess(fit_target(kind, graph, level), graph).warnings[0]
+    found = ssnc.assess(fit_target(kind, graph, level), graph)
+    page = page_of(found, tmp_path)
+    assert "no better than" in found.warnings[0] and "No use" in page and "The shortlist" not in page
     leak = level.where(np.arange(len(level)) < 300, 0) if kind == "positives" else level
     graph = ssnc.Graph(graph.adjacency, graph.features.assign(leak=leak), graph.ids)
-    assert "'leak' alone gives" in ssnc.assess(fit_target(kind, graph, level), graph).warnings[0]
+    found = ssnc.assess(fit_target(kind, graph, level), graph)
+    assert "'leak' alone gives" in found.warnings[0] and verdict(found).headline.startswith("Too good to trust")
+
+
+def test_the_verdict_foretells_the_list(assessed):
+    found = assessed["rare"]
+    is_fraud = accounts()[1] > 1.2
+    listed = shortlist(found, count=100)
+    assert listed.probability.is_monotonic_decreasing and not listed.index.isin(found.model.labels_.index).any()
+    claim = r"Useful as a review list: (\d+)% of those flagged are “fraud”, against ([\d.]+)% at random"
+    precision, base_rate = map(float, re.match(claim, verdict(found, top=100).headline).groups())
+    assert precision == pytest.approx(100 * is_fraud[listed.index].mean(), abs=15)
+    assert base_rate == pytest.approx(100 * is_fraud[:300].mean(), abs=0.5)
+
+
+def test_the_shortlist_shows_each_class_or_the_one_asked_for(assessed):
+    assert shortlist(assessed["classes"], count=6).prediction.value_counts().tolist() == [2, 2, 2]
+    assert (accounts()[1][shortlist(assessed["several"], "poor").index] < 0).all()
+
+
+def test_labels_that_cannot_speak_for_the_rest_make_no_promise(assessed, tmp_path):
+    found = replace(assessed["rare"], withheld="the labelled nodes lie together in the graph")
+    page = page_of(found, tmp_path)
+    assert "but unproven" in page and "lie together" in page and "Useful" not in page
+
+
+@pytest.mark.parametrize("kind", ["several", "number", "positives"])
+@pytest.mark.parametrize("n_labels", [4, 60])
+def test_other_targets_with_few_labels_or_with_all(kind, n_labels, tmp_path):
+    graph, level = accounts(60)
+    level.iloc[:4] = [2, -2, 0, 1.5]
+    page = page_of(ssnc.assess(fit_target(kind, graph, level, n_labels), graph), tmp_path, top=500)
+    assert ("Too few labels" in page) == (n_labels == 4)
+
+
+def test_the_users_text_stays_text_in_the_reasons(tmp_path):
+    graph, level = accounts(300)
+    table = pd.DataFrame({"<b>{{ 7 * 7 }}": np.where(graph.features.spend > 0.5, "<script>\x1b", "&amp;")}, graph.ids)
+    graph = ssnc.Graph(graph.adjacency, table.set_axis("<i>" + graph.ids), "<i>" + graph.ids)
+    model = fit_target("number", graph, level.set_axis(graph.ids), 150)
+    ssnc.write_report(ssnc.assess(model, graph), tmp_path / "r.html", predictions="<u>.csv")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert not re.search("<(b|i|u|script)>|\x1b", page) and r"<b>{{ 7 * 7 }} is '<script>\x1b'" in unescape(page)
+
+
+def test_a_plot_refuses_a_target_that_it_does_not_suit(assessed):
+    for name, kind in {"confusion": "several", "calibration": "number", "errors": "rare", "review": "classes"}.items():
+        with pytest.raises(ValueError, match="This plot is for"):
+            getattr(ssnc, f"plot_{name}")(assessed[kind], Figure().subplots())

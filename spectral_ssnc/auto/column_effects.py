@@ -27,7 +27,7 @@ from ..estimators.features import side_by_side
 from ..estimators.numbers import Matrix, Measurements
 from ..estimators.spelling import digests, first_positions, spelled
 from ..estimators.text import Tokens, words_of
-from ..graphs.graph import Cache
+from ..graphs.graph import ONLY_RELATION, Cache
 
 # %% ../../nbs/346_column_effects.ipynb #dcd42712
 KNOTS = (0, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 1)  # as quantiles; close at the ends, where the rare cases are
@@ -84,9 +84,10 @@ MOST_STEPS = 8  # the largest relations
 
 def _edges_of(step: Step, nodes: NodeData) -> str:
     relation = nodes.tables.schema.relations[step.relation]
+    links = "links" if step.relation == ONLY_RELATION else f"{step.relation!r} links"
     if relation.source_type != relation.target_type or step.direction == "both":
-        return f"{step.relation} edges"
-    return {"out": "outgoing", "in": "incoming"}[step.direction] + f" {step.relation} edges"
+        return links
+    return {"out": "outgoing ", "in": "incoming "}[step.direction] + links
 
 
 def edge_summaries(nodes: NodeData) -> dict[Hashable, np.ndarray]:

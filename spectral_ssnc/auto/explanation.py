@@ -57,9 +57,11 @@ def column_in_words(name: Hashable, row: Any) -> str:
     title = f"column {name}" if isinstance(name, Integral) else printable(name, 2 * LONGEST_VALUE)
     if row.words:
         return f"{title} has " + ", ".join(f"'{printable(word, LONGEST_VALUE)}'" for word in row.words)
+    if isinstance(row.value, str):
+        return f"{title} is '{in_words(row.value)}'"
     if pd.isna(row.usual) or row.usual == row.value:
         return f"{title} is {in_words(row.value)}"
-    return f"{title} is {in_words(row.value)} (usually {in_words(row.usual)})"
+    return f"{title} is {in_words(row.value)} (typical: {in_words(row.usual)})"
 
 
 def _node_in_words(id: Hashable, row: Any) -> str:
@@ -96,6 +98,13 @@ class Explanation:
         What the node was labelled with.
     is_held_out : bool
         Whether it has a label that the score was made without. The only label of a class cannot be held out.
+
+    Examples
+    --------
+    >>> graph = ssnc.Graph.from_edges([("al", "bo"), ("bo", "cy"), ("di", "ed"), ("ed", "flo")])
+    >>> why = ssnc.NodeClassifier().fit(graph, {"al": "red", "flo": "blue"}).explain_node(graph, "bo")
+    >>> bool(np.isclose(why.shares.sum(), why.score))
+    True
     """
 
     id: Hashable
@@ -115,7 +124,7 @@ class Explanation:
         if self.scale == NUMBER:
             return f"{node} is predicted at {in_figures(self.score)}."
         if self.scale == LOG_LIFT:
-            return f"{node} is {in_figures(self.prediction)} times as likely to be positive as one picked at random."
+            return f"{node} has a score of {self._signed(self.score)}, where one picked at random would have 0."
         return f"{node} is {printable(self.label)!r} with a probability of {self.prediction:.1%}."
 
     def _signed(self, weight: float) -> str:

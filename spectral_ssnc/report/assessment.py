@@ -311,7 +311,15 @@ class Classification(Assessment):
 
 # %% ../../nbs/411_assessment.ipynb #a6f91fa4
 class ClassAssessment(Classification):
-    """The `Assessment` of a classifier that gives each node one class."""
+    """The `Assessment` of a classifier that gives each node one class.
+
+    Examples
+    --------
+    >>> rings = ssnc.Graph.from_edges([(i, i // 20 * 20 + (i + step) % 20) for i in range(40) for step in (1, 2)])
+    >>> model = ssnc.NodeClassifier().fit(rings, {i: "ab"[i // 20] for i in range(0, 40, 2)})
+    >>> ssnc.assess(model, rings).by_class.recall.to_dict()
+    {'a': 1.0, 'b': 1.0}
+    """
 
     @property
     def _held_out_mean(self) -> Mean:
@@ -406,7 +414,15 @@ MOST_SEARCHED = 5  # of the commonest labels, for a column that gives them away
 
 
 class LabelSetAssessment(Classification):
-    """The `Assessment` of a classifier that gives each node several labels."""
+    """The `Assessment` of a classifier that gives each node several labels.
+
+    Examples
+    --------
+    >>> rings = ssnc.Graph.from_edges([(i, i // 20 * 20 + (i + step) % 20) for i in range(40) for step in (1, 2)])
+    >>> model = ssnc.NodeClassifier().fit(rings, {i: [["a"], ["b", "c"]][i // 20] for i in range(0, 40, 2)})
+    >>> ssnc.assess(model, rings).by_class.labels.to_dict()
+    {'a': 10, 'b': 10, 'c': 10}
+    """
 
     @cached_property
     def measures(self) -> pd.Series:
@@ -454,7 +470,15 @@ N_BANDS = 4  # of equal size, which a column that gives the number away must tel
 
 
 class NumberAssessment(Assessment):
-    """The `Assessment` of a `NodeRegressor`."""
+    """The `Assessment` of a `NodeRegressor`.
+
+    Examples
+    --------
+    >>> rings = ssnc.Graph.from_edges([(i, i // 20 * 20 + (i + step) % 20) for i in range(40) for step in (1, 2)])
+    >>> found = ssnc.assess(ssnc.NodeRegressor().fit(rings, {i: i / 10 for i in range(0, 40, 2)}), rings)
+    >>> found.error < found.guessing_error
+    True
+    """
 
     @property
     def r2(self) -> float:
@@ -510,7 +534,15 @@ class NumberAssessment(Assessment):
 
 # %% ../../nbs/411_assessment.ipynb #1f34a973
 class RankingAssessment(Assessment):
-    """The `Assessment` of a `NodeRanker`."""
+    """The `Assessment` of a `NodeRanker`.
+
+    Examples
+    --------
+    >>> rings = ssnc.Graph.from_edges([(i, i // 20 * 20 + (i + step) % 20) for i in range(40) for step in (1, 2)])
+    >>> found = ssnc.assess(ssnc.NodeRanker().fit(rings, range(0, 20, 2)), rings)
+    >>> found.recall(top=30)
+    1.0
+    """
 
     @property
     def can_be_judged(self) -> bool:

@@ -25,13 +25,13 @@ from .verdict import first_choice_rates, percent, quoted
 MEANINGS = {
     "precision": "Of the nodes picked for a label, the share that truly have it.",
     "recall": "Of the nodes that truly have a label, the share that are picked.",
-    "average precision": "Precision, averaged over lists of every length. It grades the whole order.",
-    "base rate": "The share of the nodes that have the label: the precision of picking at random.",
+    "average precision": "The rate of hits, averaged over lists of every length: a grade for the whole order.",
+    "base rate": "The share of all nodes that have the label, and so the rate of hits at random.",
     "ROC AUC": "The chance that a node with the label is placed above one without it. 1 is a perfect order.",
     "accuracy": "The share of the nodes whose most probable class is the true one.",
     "first suggestion right": "The share of the nodes that truly have their most probable label.",
     "overlap": "Of a node's predicted and true labels together, the share that are both.",
-    "mean average precision": "For each label, the share of hits near the top of a list sorted by it; averaged.",
+    "mean average precision": "The rate of hits in a list sorted by one label, averaged over lengths and labels.",
     "average error": "How far a prediction is from the true number, in either direction.",
     "R²": "The share of the numbers' variation that the model accounts for. 1 is perfect.",
     "rank correlation": "How well the predictions put the nodes in the true order. 1 is perfect.",
@@ -103,7 +103,29 @@ def _of_ranker(found: RankingAssessment, top: int | None) -> list[Measure]:
 
 
 def measures(found: Assessment, sort_by: Hashable = None, top: int | None = None) -> list[Measure]:
-    """The rows of the report's table; none if too few labels could be held out. The arguments are `summary`'s."""
+    """The rows of the report's table of figures.
+
+    Parameters
+    ----------
+    found : Assessment
+        From `assess`.
+    sort_by : class or label, optional
+        The one whose ranking is graded. By default the rare class, if there is one.
+    top : int, optional
+        How many unlabelled nodes are on the list that is graded. By default a tenth.
+
+    Returns
+    -------
+    list of Measure
+        Empty if too few labels could be held out.
+
+    Examples
+    --------
+    >>> from spectral_ssnc.report.figures import measures
+    >>> rings = ssnc.Graph.from_edges([(i, i // 20 * 20 + (i + step) % 20) for i in range(40) for step in (1, 2)])
+    >>> [row.name for row in measures(ssnc.assess(ssnc.NodeRanker().fit(rings, range(0, 20, 2)), rings))]
+    ['recall', 'ROC AUC']
+    """
     if not found.can_be_judged:
         return []
     if isinstance(found, ClassAssessment):

@@ -48,7 +48,7 @@ from spectral_ssnc.report.plots import (
     plot_sources,
 )
 from .shortlist import shortlist
-from .verdict import percent, quoted, verdict
+from .verdict import percent, plainly, quoted, verdict
 from ..style import STYLE
 
 # %% ../../nbs/413_report.ipynb #bbc29b30
@@ -119,9 +119,9 @@ LONGEST_CELL = 60
 MOST_ROWS = 10  # of the labels in doubt, and of the nodes to label
 FORMS: dict[Hashable, Callable[[Any], str]] = {
     **dict.fromkeys(["precision", "recall", "average precision", "base rate", "probability", "confidence"], percent),
-    **dict.fromkeys(["labels", "nodes", "edges"], "{:,}".format),
+    **dict.fromkeys(["known nodes", "nodes", "links"], "{:,}".format),
     "predicted number": in_figures,
-    "times as likely": in_figures,
+    "score": "{:.1f}".format,
 }
 
 
@@ -147,7 +147,9 @@ def _table(rows: pd.DataFrame, title: str, caption: str, index: str = "id") -> _
 
 
 def _class_table(found: Classification, explained: set[str]) -> _Table:
-    rows = found.by_class.rename(columns=lambda name: name.replace("_", " "))
+    rows = found.by_class.sort_values("labels", ascending=False, kind="stable").dropna(axis=1, how="all")
+    rows = rows.astype({"labels": int}).rename(columns={"labels": "known nodes"})
+    rows = rows.rename(columns=lambda name: name.replace("_", " "))
     if isinstance(found, ClassAssessment):
         kind = "class"
         caption = ["Here a node is picked for its most probable class."]
@@ -157,7 +159,7 @@ def _class_table(found: Classification, explained: set[str]) -> _Table:
     caption += [f"{name.capitalize()}: {MEANINGS[name].lower()}" for name in rows.columns[1:] if name not in explained]
     if rows.isna().any(axis=None):
         caption.append("A dash means that these labels cannot tell.")
-    return _table(rows.astype({"labels": int}), f"{kind.capitalize()} by {kind}", " ".join(caption), kind)
+    return _table(rows, f"{kind.capitalize()} by {kind}", " ".join(caption), kind)
 
 
 def _label_tables(found: ClassAssessment | LabelSetAssessment) -> Iterator[_Table]:
@@ -190,8 +192,8 @@ def _schema_tables(whole: Graph) -> Iterator[_Table]:
     }
     rows = pd.DataFrame(list(types.values()), list(types), ["nodes", "columns"])
     yield _table(rows, "Types of node", "The tables that the model was given.", "type")
-    rows = pd.DataFrame(list(relations.values()), list(relations), ["from", "to", "edges", "columns"])
-    yield _table(rows, "Relations", "How the nodes are linked. An edge is one row of such a table.", "relation")
+    rows = pd.DataFrame(list(relations.values()), list(relations), ["from", "to", "links", "columns"])
+    yield _table(rows, "Relations", "How the nodes are linked. A link is one row of such a table.", "relation")
 
 
 def _tables(found: Assessment, explained: set[str]) -> Iterator[_Table]:
@@ -214,8 +216,7 @@ def _shortlist(found: Assessment, sort_by: Hashable, top: int | None) -> _Table 
         caption = "The nodes of unknown number that are predicted highest."
         caption += " Over all nodes, such a range holds the true number nine times in ten." * ("range" in rows)
     elif isinstance(found, RankingAssessment):
-        rows = rows.rename(columns={"lift": "times as likely"})
-        caption = "The nodes most like the known positives, and their odds of being one beside a node picked at random."
+        caption = "The nodes that are most like the known positives. The score orders them, and is no probability."
     elif "prediction" in rows:
         caption = "The surest cases of each label in turn, by which to check that the model has understood them."
     else:
@@ -232,10 +233,11 @@ def _shortlist(found: Assessment, sort_by: Hashable, top: int | None) -> _Table 
 
 def _facts(found: Assessment) -> str:
     graph = found.graph
-    size = f"{len(graph):,} nodes and {graph.n_edges:,} links"
-    if isinstance(graph, Focus):
-        n_edges = sum(len(relation.weights) for relation in graph.whole.relations.values())
-        size = f"{len(graph):,} nodes of the type {quoted(graph.type_name)}, in a graph with {n_edges:,} links"
+    n_links = graph.n_edges
+    if whole_of(graph).has_tables:
+        n_links = sum(len(relation.weights) for relation in whole_of(graph).relations.values())
+    of_type = f" of the type {quoted(graph.type_name)}" if isinstance(graph, Focus) else ""
+    size = f"{len(graph):,} nodes{of_type} (the things to be judged), in a network of {n_links:,} links"
     known = "have a known label"
     if isinstance(found, NumberAssessment):
         known = "have a known number"
@@ -247,9 +249,11 @@ def _facts(found: Assessment) -> str:
 def _test(found: Assessment) -> str:
     if not found.can_be_judged:
         return f"There is no estimate of accuracy, because {found.why_withheld}."
-    text = "In the test, the known nodes were hidden a few at a time, and predicted from the others."
+    text = "In the test, the known answers were held out, a part at a time, and predicted from the others."
     if found.withheld:
-        return f"{text} It gives no estimate of accuracy for the remaining nodes, because {found.why_withheld}."
+        return (
+            f"{text} It gives no estimate of accuracy for the remaining nodes, because {plainly(found.why_withheld)}."
+        )
     return f"{text} A range in brackets allows for chance: it holds the true figure 19 times in 20."
 
 # %% ../../nbs/413_report.ipynb #63bafdc6
@@ -297,10 +301,6 @@ def write_report(
     top : int, optional
         The length of the list that is judged; the page shows up to 200 of its nodes. By default a tenth of the
         unlabelled nodes are judged, and ten are shown.
-
-    Returns
-    -------
-    None
 
     Examples
     --------

@@ -33,20 +33,40 @@ N_CONSIDERED = 10  # of each list, some of which speak against
 
 
 def _label_in_words(label: object, explained: Hashable) -> str:
-    if not isinstance(label, list):
+    if explained is None:  # a number, or a positive
         return in_words(label)
-    return in_words(explained) if explained in label else f"not {in_words(explained)}"
+    if not isinstance(label, list):
+        return f"labelled {in_words(label)}"
+    return f"labelled {in_words(explained)}" if explained in label else f"not labelled {in_words(explained)}"
 
 
 def _nodes_in_words(table: pd.DataFrame, explained: Hashable) -> str:
     by_label: dict[str, list[str]] = {}
     for id, label in table.label.items():
         by_label.setdefault(_label_in_words(label, explained), []).append(printable(id, LONGEST_VALUE))
-    return "; ".join(f"{', '.join(ids)} (known: {label})" for label, ids in by_label.items())
+    return "; ".join(f"{', '.join(ids)} ({label})" for label, ids in by_label.items())
 
 
 def reasons(why: Explanation) -> list[str]:
-    """What speaks for a node's score, in a few short lines."""
+    """What speaks for a node's score, in a few short lines.
+
+    Parameters
+    ----------
+    why : Explanation
+        From `explain_node`.
+
+    Returns
+    -------
+    list of str
+        Columns first, then labelled nodes. It is empty if nothing stands out.
+
+    Examples
+    --------
+    >>> from spectral_ssnc.report.shortlist import reasons
+    >>> graph = ssnc.Graph.from_edges([("al", "bo"), ("bo", "cy"), ("di", "ed"), ("ed", "flo")])
+    >>> reasons(ssnc.NodeClassifier().fit(graph, {"al": "red", "flo": "blue"}).explain_node(graph, "bo"))
+    ['linked to al (labelled red)']
+    """
     least = LEAST_PART * why.shares.drop(BASE_RATE).clip(lower=0).sum()
     columns = why.columns[why.columns.weight > least][:MOST_COLUMNS]
     neighbours = why.neighbours[why.neighbours.weight > least][:MOST_NODES]
@@ -97,7 +117,7 @@ def shortlist(found: Assessment, sort_by: Hashable = None, count: int = 10) -> p
     Returns
     -------
     DataFrame
-        By id: the probability, the predicted number or the lift; and, for the automatic models, a list of `reasons`.
+        By id: the probability, the predicted number or the score; and, for the automatic models, a list of `reasons`.
         It is empty if every node has a label.
 
     Examples
@@ -119,7 +139,7 @@ def shortlist(found: Assessment, sort_by: Hashable = None, count: int = 10) -> p
     elif isinstance(found, NumberAssessment):
         table = _highest_numbers(found, count)
     else:
-        table = np.exp(_highest(found, "lift", found.predicted, count))
+        table = _highest(found, "score", found.predicted, count)
     table.index = found.graph.ids[table.index.to_numpy(int)]
     if isinstance(found.model, AutoModel):
         explanations = explain_nodes(found.model, found.graph, table.index, label, count=N_CONSIDERED)

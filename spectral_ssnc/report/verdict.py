@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['ONE_DECIMAL_BELOW', 'NOT_ADJECTIVES', 'CONFIDENT', 'FEWEST_CONFIDENT', 'MOST_ERROR_LEFT', 'USUAL_COVERAGE', 'percent',
-           'quoted', 'first_choice_rates', 'Verdict', 'verdict']
+           'quoted', 'plainly', 'first_choice_rates', 'Verdict', 'verdict']
 
 # %% ../../nbs/412_verdict.ipynb #1e386bf7
 from collections.abc import Hashable
@@ -53,6 +53,11 @@ class _Claim(NamedTuple):
     caveat: str | None = None  # why the figure may not hold for the other nodes, if the model has not said so
 
 
+def plainly(reason: str | None) -> str:
+    """A model's `reason` to doubt its labels, without the field's words."""
+    return (reason or "").replace("degrees", "numbers of links")
+
+
 def _lowest(found: Assessment, share: float, n_labels: int) -> float:
     """The lower end of the interval for a `share` of so many labels, which are worth less if they are weighted."""
     worth = 1.0 if found.weights is None else effective_size(found.weights) / len(found.labels)
@@ -67,7 +72,7 @@ def _claim_of_list(found: Classification, code: int, grade: ListGrade) -> _Claim
     return _Claim(
         "as a review list",
         f"{percent(grade.precision)} of those flagged {are}, against {percent(grade.base_rate)} at random",
-        f"The flagged are the first {grade.length:,} of the {len(found.candidates):,} nodes on the list. "
+        f"The list ranks {len(found.candidates):,} nodes, and the first {grade.length:,} count as flagged. "
         f"They take in about {percent(grade.recall)} of all that {are}.",
         "Have someone review the list from the top, starting with the shortlist below. A place on it is a reason to "
         "look, not proof. Add what the review finds to the labels, and run again.",
@@ -237,11 +242,13 @@ def verdict(found: Assessment, sort_by: Hashable = None, top: int | None = None)
     caveat = found.why_withheld or claim.caveat
     if caveat:
         headline = f"Promising {claim.use}, but unproven: among the labelled nodes, {claim.figure}."
-        detail = f"The other nodes may fare differently, because {caveat}."
+        detail = f"The other nodes may fare differently, because {plainly(caveat)}."
         return Verdict(
             "doubtful", headline, detail, "Label a hundred or more nodes picked at random, and test on those."
         )
     detail = claim.detail
     if found.weighting:
-        detail += f" The figures are corrected by weighting, because {found.weighting.reason}, and so are less sure."
+        detail += (
+            f" The figures are corrected by weighting, because {plainly(found.weighting.reason)}, and so are less sure."
+        )
     return Verdict("good", f"Useful {claim.use}: {claim.figure}.", detail, claim.step)
