@@ -3001,8 +3001,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                        'spectral_ssnc/io/writing.py'),
                                           'spectral_ssnc.io.writing._error_bounds': ( 'writing.html#_error_bounds',
                                                                                       'spectral_ssnc/io/writing.py'),
-                                          'spectral_ssnc.io.writing._held_out_intervals': ( 'writing.html#_held_out_intervals',
-                                                                                            'spectral_ssnc/io/writing.py'),
                                           'spectral_ssnc.io.writing._joined': ('writing.html#_joined', 'spectral_ssnc/io/writing.py'),
                                           'spectral_ssnc.io.writing._number_columns': ( 'writing.html#_number_columns',
                                                                                         'spectral_ssnc/io/writing.py'),

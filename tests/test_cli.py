@@ -78,7 +78,7 @@ def test_two_labels_and_hostile_text():
         (["-o", "nodes.csv"], "one of the input files"),
         (["-o", "nowhere/out.csv"], "folder that exists"),
         (["--label", "subject"], "no column 'subject'"),
-        (["--unlabelled", "ant", "--unlabelled", "bee"], "one class"),
+        (["--unlabelled", "ant", "--unlabelled", "bee", "--kind", "classes"], "All labels are of one class"),
         (["--encoding", "klingon"], "another encoding"),
         (["--device", "abacus"], "not available"),
         (["--save", "edges.csv"], "one of the input files"),

@@ -87,6 +87,11 @@ def test_a_number(truth):
     assert table.value[truth.known].equals(truth.number[truth.known]) and "Target:   a number" in result.stderr
     assert (table.value == table.predicted).equals(~truth.known)
     assert truth.number.between(table.low, table.high).groupby(truth.known).mean().between(0.8, 0.98).all()
+    graph, labels = ssnc.read_graph(*FILES, label="y")
+    model = ssnc.NodeRegressor().fit(graph, labels)
+    expected = np.column_stack([model.predict(graph), model.predict_interval(graph)])
+    np.testing.assert_allclose(table[["predicted", "low", "high"]][~truth.known], expected[~truth.known], atol=0.01)
+    np.testing.assert_allclose(table.predicted[truth.known], model.held_out_, atol=0.01)
 
     write_labels(truth.number[:6])
     result = run("classify", *FILES, "--label", "y")

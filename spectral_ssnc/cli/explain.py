@@ -47,6 +47,7 @@ def explain(
     """Say why a saved model gives a node its answer."""
     if not node and not top:
         raise ValueError("Say which nodes to explain: --node ID, or --top K.")
+    from spectral_ssnc.auto.explanation import explain_nodes
     from spectral_ssnc.io.writing import default_order, find_class, prediction_table
 
     fitted, graph, labels = open_saved(model, edges, nodes, device, options)
@@ -61,6 +62,6 @@ def explain(
     with working("Explaining") as spinner, embedding_bar(spinner):
         if top:
             ids += prediction_table(fitted, graph, labels, sort_by=label, top=top).id.tolist()
-        accounts = [str(fitted.explain_node(graph, id, label=label, labels=labels)) for id in dict.fromkeys(ids)]
+        accounts = [str(each) for each in explain_nodes(fitted, graph, list(dict.fromkeys(ids)), label, labels)]
     lines = "\n\n".join(accounts).split("\n")
     typer.echo("\n".join(map(printable, lines)))

@@ -13,7 +13,6 @@ import io
 import sys
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +65,7 @@ def _unseen_answers(
     answers = answer(graph, labels=labels)
     added = _all_known(model, graph, labels).positions[len(model.labels_in(graph)) :]
     if len(added):
-        answers[added] = answer(graph[added], labels=None)
+        answers[added] = answer(graph, labels=None)[added]
     fitted = find_ids(graph.ids, model.labels_.index)
     is_present = fitted >= 0
     answers[fitted[is_present]] = np.nan if held_out is None else held_out[is_present]
@@ -109,19 +108,18 @@ def why_no_interval(model: NodeRegressor) -> str | None:
     return None
 
 
-def _held_out_intervals(model: NodeRegressor) -> np.ndarray:
-    given = model.labels_.to_numpy(float)
-    scores = model.scale_.scores(given) - model.errors_
-    ends = model.scale_.numbers(scores[:, None] + _error_bounds(model))
-    return ends.clip(min=0) if given.min() >= 0 else ends
-
-
 def _number_columns(model: Any, graph: Graph, labels: PerNode | None, known: Any) -> dict[str, Any]:
-    predicted = _unseen_answers(model, graph, labels, model.predict, model.held_out_)
+    def on_scale(graph: Graph, labels: PerNode | None) -> np.ndarray:
+        return model._scores(graph, labels)[0]  # one run of the ensemble serves the prediction and the interval
+
+    held_out = model.scale_.scores(model.labels_.to_numpy(float)) - model.errors_
+    scores = _unseen_answers(model, graph, labels, on_scale, held_out)
+    predicted = model._expected(scores, known)
     ends = np.full((len(graph), 2), np.nan)
     if not why_no_interval(model):
-        interval = partial(model.predict_interval, coverage=COVERAGE)
-        ends = _unseen_answers(model, graph, labels, interval, _held_out_intervals(model))
+        ends = model.scale_.numbers(scores[:, None] + _error_bounds(model))
+    if known.values.min() >= 0:
+        ends = ends.clip(min=0)
     values = predicted.copy()
     values[known.positions] = known.values
     is_given = np.isin(graph.positions, known.positions)
