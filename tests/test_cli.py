@@ -122,11 +122,12 @@ def test_every_output_format_holds_the_same_table():
 
 def test_two_processes_write_the_same_bytes():
     for name in "ab":
-        outputs = ["-o", f"{name}.csv", "--save", f"{name}.ssnc", "--report", f"{name}.html"]
+        Path(name).mkdir()
+        outputs = ["-o", f"{name}/out.csv", "--save", f"{name}/out.ssnc", "--report", f"{name}/out.html"]
         command = [sys.executable, "-c", "from spectral_ssnc.cli import app; app()", *CLASSIFY, *outputs]
         subprocess.run(command, check=True, env=os.environ | {"PYTHONHASHSEED": str(ord(name))})
     for kind in ("csv", "ssnc", "html"):
-        assert Path(f"a.{kind}").read_bytes() == Path(f"b.{kind}").read_bytes()
+        assert Path(f"a/out.{kind}").read_bytes() == Path(f"b/out.{kind}").read_bytes()
 
 
 def test_one_graph_file():
