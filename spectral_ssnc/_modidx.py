@@ -3110,6 +3110,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                                          'spectral_ssnc/report/assessment.py'),
                                                  'spectral_ssnc.report.assessment._figures': ( 'assessment.html#_figures',
                                                                                                'spectral_ssnc/report/assessment.py'),
+                                                 'spectral_ssnc.report.assessment._ranks_first': ( 'assessment.html#_ranks_first',
+                                                                                                   'spectral_ssnc/report/assessment.py'),
                                                  'spectral_ssnc.report.assessment.assess': ( 'assessment.html#assess',
                                                                                              'spectral_ssnc/report/assessment.py'),
                                                  'spectral_ssnc.report.assessment.summary': ( 'assessment.html#summary',

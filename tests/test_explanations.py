@@ -237,3 +237,24 @@ def test_on_a_gpu(task):
     model = ssnc.NodeClassifier(device="cuda").fit(graph[known], y[known])
     why = model.explain_node(graph, "n1")
     assert why.score == pytest.approx(score(model, graph, "n1", why.label), abs=0.02)
+
+
+def test_dates_flags_categories_and_gaps_are_put_in_words():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=200)
+    is_gap = rng.random(200) < 0.3
+    table = pd.DataFrame(
+        {
+            "opened": pd.Timestamp("2020-01-01") + pd.to_timedelta(60 * y + rng.integers(100, size=200), "D"),
+            "is_new": (y == 1) ^ (rng.random(200) < 0.2),
+            "tier": pd.Categorical(np.where(is_gap, None, np.array(["x", "y"])[y])),
+            "cards": pd.array(np.where(is_gap, None, y + rng.integers(3, size=200)), "Int64"),
+        }
+    )
+    graph = ssnc.Graph.from_edges(rng.integers(200, size=(400, 2)), table)
+    model = ssnc.NodeClassifier(class_weight={1: 3}).fit(graph[:100], y[:100])
+    found = explain_nodes(model, graph, range(100, 200), label=1)
+    np.testing.assert_allclose([why.prediction for why in found], model.predict_proba(graph[100:])[:, 1], atol=1e-3)
+    text = "\n".join(map(str, found))
+    assert all(part in text for part in ("opened is 2020-0", "is_new is True", "tier is 'y'", "cards is missing"))
+    assert ": 1 (2 links away)" in text

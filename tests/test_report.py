@@ -213,3 +213,10 @@ def test_a_plot_refuses_a_target_that_it_does_not_suit(assessed):
     for name, kind in {"confusion": "several", "calibration": "number", "errors": "rare", "review": "classes"}.items():
         with pytest.raises(ValueError, match="This plot is for"):
             getattr(ssnc, f"plot_{name}")(assessed[kind], Figure().subplots())
+
+
+def test_a_few_positives_that_rank_first_are_of_use():
+    ring = [(i, (i + 1) % 400) for i in range(400)]
+    graph = ssnc.Graph.from_edges([*ring, *((i, j) for i in range(12) for j in range(i))], directed=False)
+    found = ssnc.assess(ssnc.NodeRanker().fit(graph, range(6)), graph)
+    assert found.model.auc_interval_[0] < 0.5 and verdict(found).tone == "good"

@@ -469,6 +469,11 @@ class LabelSetAssessment(Classification):
 N_BANDS = 4  # of equal size, which a column that gives the number away must tell apart
 
 
+def _ranks_first(scores: np.ndarray, is_member: np.ndarray) -> bool:
+    """Whether held-out `scores` put the members first more often than chance could."""
+    return beats_guessing(np.column_stack([-scores, scores]), is_member.astype(int))
+
+
 class NumberAssessment(Assessment):
     """The `Assessment` of a `NodeRegressor`.
 
@@ -504,8 +509,7 @@ class NumberAssessment(Assessment):
     @property
     def beats_guessing(self) -> bool:
         is_high = self.labels.values > np.median(self.labels.values)
-        tells_halves = beats_guessing(np.column_stack([-self.held_out, self.held_out]), is_high.astype(int))
-        return self.interval[0] > 0 or (self.r2 > 0 and tells_halves)
+        return self.interval[0] > 0 or (self.r2 > 0 and _ranks_first(self.held_out, is_high))
 
     @property
     def _r2_with_interval(self) -> tuple[float, tuple[float, float]]:
@@ -550,7 +554,10 @@ class RankingAssessment(Assessment):
 
     @property
     def beats_guessing(self) -> bool:
-        return self.model.auc_interval_ is not None and self.model.auc_interval_[0] > 1 / 2
+        if not self.can_be_judged:
+            return False
+        is_positive = np.isin(self.graph.positions, self.labels.positions)
+        return self.model.auc_interval_[0] > 1 / 2 or _ranks_first(self.predicted, is_positive)
 
     def recall(self, top: int | None = None) -> float:
         """The share of the known positives that would have made the list while they were held out.

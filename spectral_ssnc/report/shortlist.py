@@ -69,15 +69,18 @@ def reasons(why: Explanation) -> list[str]:
     """
     least = LEAST_PART * why.shares.drop(BASE_RATE).clip(lower=0).sum()
     columns = why.columns[why.columns.weight > least][:MOST_COLUMNS]
-    neighbours = why.neighbours[why.neighbours.weight > least][:MOST_NODES]
-    similar = why.similar[why.similar.weight > least].drop(neighbours.index, errors="ignore")[:MOST_NODES]
+    neighbours = why.neighbours[why.neighbours.weight > 0][:MOST_NODES]
+    similar = why.similar[why.similar.weight > 0]
+    if neighbours.weight.sum() > least:
+        similar = similar.drop(neighbours.index, errors="ignore")
     lines = [column_in_words(name, row) for name, row in columns.iterrows()]
     nodes = {
         "linked to": neighbours[neighbours.distance == 1],
         "a few links from": neighbours[neighbours.distance > 1],
-        "resembles": similar,
+        "resembles": similar[:MOST_NODES],
     }
-    return lines + [f"{how} {_nodes_in_words(table, why.label)}" for how, table in nodes.items() if len(table)]
+    telling = {how: table for how, table in nodes.items() if table.weight.sum() > least}
+    return lines + [f"{how} {_nodes_in_words(table, why.label)}" for how, table in telling.items()]
 
 # %% ../../nbs/412_shortlist.ipynb #ef900d00
 def _surest_of_each(found: Classification, count: int) -> pd.DataFrame:

@@ -227,9 +227,9 @@ def verdict(found: Assessment, sort_by: Hashable = None, top: int | None = None)
     claim = _claim(found, sort_by, top)
     improve = f"{more}, or add columns or links that bear on the label, and run again."
     if not found.beats_guessing:
-        detail = f"In the test, {claim.figure}. With these labels, that does not show that it knows anything."
+        detail = f"In the test, {claim.figure}. Chance could explain that."
         step = f"Do not act on the predictions. To try for better, {improve}"
-        return Verdict("bad", "No use: the model does no better than guessing.", detail, step)
+        return Verdict("bad", "No use as it stands: these labels show it no better than guessing.", detail, step)
     if found.giveaways:
         headline = f"Too good to trust: the {found.giveaways[0]} gives the answer away."
         step = "Find out whether it is known before the label is. If not, leave it out and run again."
