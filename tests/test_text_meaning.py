@@ -203,6 +203,7 @@ def test_the_commands(toy):
         assert pd.read_csv(io.StringIO(result.stdout), index_col="id").label[IDS].tolist() == CLASSES.tolist()
     result = run("evaluate", *READ, "--text-model", toy, "--model", "auto", "--folds", "2", "--format", "csv")
     assert pd.read_csv(io.StringIO(result.stdout), index_col="model").accuracy["auto"] == 1
+    assert "is not used" not in result.stderr
 
 
 @pytest.mark.parametrize("command", ["classify", "evaluate"])

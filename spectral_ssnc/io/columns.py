@@ -222,14 +222,23 @@ def _lists_ids(cells: Cells, number: int, ends: pd.Index) -> bool:
     return is_varied and len(cells) < len(ends) and (find_ids(ends, values) >= 0).mean() >= 0.5
 
 
+def _lone_column(cells: Cells, number: int, ends: pd.Index, options: Options) -> list[int]:
+    """As `_label_columns`, for a file with just the column `number`."""
+    if options.kind == Kind.positives:
+        return []
+    if not _lists_ids(cells, number, ends):
+        return [number]
+    if options.kind is not None or not all(columns_like(cells, name) for name in options.label_names):
+        raise ValueError(f"{cells.file} has only ids. Add the column of labels, unless these are known positives.")
+    return []
+
+
 def _label_columns(cells: Cells, ends: pd.Index, id: Column, options: Options) -> list[int]:
     """The columns of a file of labels that hold them; none if it only lists ids."""
     aside = [number for number in [column_if_any(cells, options.by_date)] if number is not None]
     columns = [number for number in range(len(cells.names)) if number not in aside]
     if len(columns) == 1:
-        lacks_label = not all(columns_like(cells, name) for name in options.label_names)
-        may_be_ids = options.kind is None and not lacks_label and _lists_ids(cells, columns[0], ends)
-        return [] if may_be_ids or options.kind == Kind.positives else columns
+        return _lone_column(cells, columns[0], ends, options)
     if len(columns) > 2:
         aside += [number for number in columns if has_no_name(cells, number)]
         columns = [number for number in columns if number not in aside]

@@ -22,7 +22,7 @@ from .kinds import Kind
 from .label_layouts import BRACKETED, NO, YES, names_in
 from .options import Options
 from .tables import SEPARATOR_NAMES
-from .values import MISSING, Numbers, feature_values, is_like_number, is_numeric
+from .values import MISSING, Numbers, are_dates, feature_values, is_like_number, is_numeric
 
 # %% ../../nbs/405_label_values.ipynb #4ae7e9a6
 class Target(NamedTuple):
@@ -57,7 +57,9 @@ def _numbers(table: Nodes, written: pd.Series, options: Options) -> pd.Series:
     columns[number] = pa.chunked_array([text.to_pandas().where(is_wanted.to_numpy(), "")], pa.large_string())
     decimal = "." if is_numeric(cells.columns[number].type) else options.decimal
     witnesses = [other for other in range(len(columns)) if other != table.id]
-    cure = f"Correct it, name it with {option('unlabelled')} or, if these are classes, give {Kind.classes.option}."
+    cure = f"Correct it, or name it with {option('unlabelled')}."
+    if options.kind is None:
+        cure += " If the labels are classes, give --kind classes."
     values = Numbers(replace(cells, columns=columns), decimal, witnesses).read(number, cure)
     by_text = pd.Series(values.to_numpy(), text.to_pandas())
     return written.map(by_text[~by_text.index.duplicated()]).astype(float)
@@ -142,6 +144,8 @@ def _positives(table: Nodes, written: pd.Series, options: Options) -> tuple[pd.S
         return pd.Series(True, written.index, "boolean", written.name), None
     positive = options.positive
     values = _without_missing(written).unique().tolist()
+    if positive is None and values and are_dates(pa.chunked_array([values])):
+        return pd.Series(True, _without_missing(written).index.unique(), "boolean", written.name), None
     if positive is None and all(value.lower() in (*YES, *NO, "-1") for value in values):
         positive = next((value for value in values if value.lower() in YES), YES[0])
     elif positive is None and len(values) > 1:
@@ -217,6 +221,12 @@ def _by_values(table: Nodes, written: pd.Series, n_nodes: int, options: Options)
     values = target.labels.unique().tolist()
     if len(values) == 1 and len(target.labels) < n_nodes and not re.search("[;|]", values[0]):
         return target._replace(kind=Kind.positives, reason=f"the only value is {values[0]!r}", positive=values[0])
+    if len(values) > FEW_VALUES and are_dates(pa.chunked_array([values])):
+        question = (
+            f"{written.name!r} holds dates. If they say when each known positive was found, give --kind positives; "
+            "if they are classes, --kind classes."
+        )
+        return target._replace(question=question)
     if numbers.nunique() > 2:
         return target._replace(reason="the values are few; for a quantity, give --kind number", question=question)
     return target
