@@ -17,9 +17,12 @@ from numpy.typing import DTypeLike
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from .bethe import link_terms
+from .cavity import sweep
+from .field import unit_fields
 from .lanes import Size, padded
-from .messages import FactorGraph, link_terms, sweep, unit_fields
-from .schedule import AHEAD, Inboxes, make_inboxes, make_slots, share_out
+from .messages import FactorGraph
+from .schedule import AHEAD, Inboxes, complete_opposites, make_inboxes, make_slots, share_out
 from spectral_ssnc.blockmodel.sweeps import (
     MANY,
     Gradients,
@@ -29,6 +32,7 @@ from spectral_ssnc.blockmodel.sweeps import (
     Tally,
     Wiring,
     announce,
+    arrange,
     run_backward,
     run_sweep,
 )
@@ -71,10 +75,12 @@ class Engine(ABC):
         """Of every variable, after the last sweep."""
 
     @abstractmethod
-    def unroll(self, log_prior: Tensor, first: Tensor, factors: Tensor, rates: Tensor | None, depth: int) -> Tensor:
+    def unroll(
+        self, log_prior: Tensor, first: Tensor, factors: Tensor, back: Tensor, rates: Tensor | None, depth: int
+    ) -> Tensor:
         """The nodes' marginals after `depth` undamped, simultaneous sweeps, as a differentiable function.
 
-        Every variable first sends its row of `first`. Without `rates` there is no field.
+        Every variable first sends its row of `first`. `back` is as in `sweep`. Without `rates` there is no field.
         """
 
 # %% ../../nbs/106_engine.ipynb #98597f00
@@ -146,15 +152,18 @@ class TensorEngine(Engine):
     def marginals(self) -> np.ndarray:
         return self.beliefs.cpu().numpy().copy()
 
-    def unroll(self, log_prior: Tensor, first: Tensor, factors: Tensor, rates: Tensor | None, depth: int) -> Tensor:
+    def unroll(
+        self, log_prior: Tensor, first: Tensor, factors: Tensor, back: Tensor, rates: Tensor | None, depth: int
+    ) -> Tensor:
         marginals = first
         messages = [first[pair] for pair in self.ends]
         for _ in range(depth):
             with_field = log_prior if rates is None else log_prior - self._field(marginals, rates)
+            inputs = messages, with_field, self.ends, factors, back
             if self.recompute:
-                messages, log_beliefs = checkpoint(sweep, messages, with_field, self.ends, factors, use_reentrant=False)
+                messages, log_beliefs = checkpoint(sweep, *inputs, use_reentrant=False)
             else:
-                messages, log_beliefs = sweep(messages, with_field, self.ends, factors)
+                messages, log_beliefs = sweep(*inputs)
             marginals = log_beliefs.softmax(dim=1)
         return marginals[: self.structure.sizes[0]]
 
@@ -177,10 +186,9 @@ def _factor_table(factors: np.ndarray) -> np.ndarray:
     return _pad_rows(np.stack([factors.transpose(0, 2, 1), factors], axis=1), 1)
 
 
-def _pairs_by_group(tally: Tally, n_groups: int, q: int) -> np.ndarray:
-    """The tally's pairs, added over shares and over both ends, and indexed like the factors."""
-    pairs = tally.pairs.sum(axis=0)[: 2 * n_groups, :, :q]
-    return pairs[::2].transpose(0, 2, 1) + pairs[1::2]
+def _pairs_by_end(tally: Tally, n_groups: int, q: int) -> np.ndarray:
+    """The tally's pairs, added over shares. Shape (groups, 2, sender's state, receiver's state)."""
+    return tally.pairs.sum(axis=0)[: 2 * n_groups, :, :q].reshape(n_groups, 2, q, q)
 
 # %% ../../nbs/106_engine.ipynb #6aba4dc4
 class _Arrangement:
@@ -189,6 +197,8 @@ class _Arrangement:
     def __init__(self, structure: FactorGraph, inboxes: Inboxes, layout: Layout) -> None:
         self.layout = layout
         self.order = inboxes.order
+        self.places = inboxes.places
+        self.n_links = inboxes.n_links
         self.n_shares = layout.cuts.shape[1] - 1
         self.widest = int(np.diff(inboxes.starts).max())
         weights = structure.weights()
@@ -219,14 +229,13 @@ class _InPlace(_Arrangement):
         cuts = share_out(inboxes.starts, inboxes.blocks)
         super().__init__(structure, inboxes, Layout(wiring, cuts, slots.swaps, slots.swap_starts, len(feature_order)))
         self.n_slots = slots.size
-        n_groups = 2 + structure.directed
-        self.n_links = np.array([np.count_nonzero(inboxes.kind == 2 * group) for group in range(n_groups)])
 
 
 class _Simultaneous(_Arrangement):
     def __init__(self, structure: FactorGraph) -> None:
         n_nodes, n_features = structure.sizes
         inboxes = make_inboxes(structure, np.arange(n_nodes), np.arange(n_features))
+        complete_opposites(inboxes)
         positions = np.arange(len(inboxes.opposite), dtype=np.uint32)
         wiring = Wiring(inboxes.starts, positions, inboxes.opposite, inboxes.kind)
         cuts = share_out(inboxes.starts, np.array([0, n_features, n_features + n_nodes]))
@@ -234,7 +243,7 @@ class _Simultaneous(_Arrangement):
         super().__init__(structure, inboxes, Layout(wiring, cuts, no_swaps, np.zeros(3, np.int64), n_features))
         owners = np.arange(len(self.order), dtype=np.int32).repeat(np.diff(inboxes.starts).astype(np.int64))
         self.senders = owners[inboxes.opposite[:-AHEAD]]
-        self.node_places = self.order.argsort()[:n_nodes]
+        self.node_places = self.places[:n_nodes]
         self.all_weights = structure.all_weights()[self.order]
 
 # %% ../../nbs/106_engine.ipynb #dc62c0ad
@@ -249,12 +258,14 @@ class _Layer(torch.autograd.Function):
         log_prior: Tensor,  # of which `evidence` is the softmax; it is here to receive its gradient
         messages: Tensor,
         field: Tensor,
-        factors: Tensor,
+        factors: Tensor,  # (groups, 2, states, states): what each end of a link hears through
     ) -> tuple[Tensor, Tensor, Tensor]:
         q = field.shape[1]
         ctx.arrangement = arrangement
-        ctx.scales = factors.numpy().max(axis=(1, 2), keepdims=True)
-        ctx.table = _factor_table(factors.numpy() / ctx.scales)
+        ctx.scales = factors.numpy().max(axis=(1, 2, 3), keepdims=True)
+        scaled = factors.numpy() / ctx.scales
+        ctx.table = _pad_rows(scaled, 1)
+        ctx.transposes = _pad_rows(scaled.swapaxes(2, 3), 1)
         replies = torch.from_numpy(np.empty_like(messages.numpy()))  # NumPy asks for huge pages, which fill faster
         marginals = torch.from_numpy(np.zeros(evidence.shape, np.float32))
         state = State(
@@ -288,11 +299,12 @@ class _Layer(torch.autograd.Function):
         )
         tally = arrangement.new_tally(q, dtype=np.float32)
         scratch = np.empty_like(tally.heard)
-        inputs = arrangement.layout, messages, marginals, arrangement.all_weights, ctx.table, gradients, tally
+        tables = ctx.table, ctx.transposes
+        inputs = arrangement.layout, messages, marginals, arrangement.all_weights, *tables, gradients, tally
         sizes = Size(q), Size(padded(q))
         in_threads(lambda share: run_backward(*inputs, scratch[share], share, *sizes), arrangement.n_shares)
         of_field = tally.shift.sum(axis=0)[:4, :q]
-        of_factors = _pairs_by_group(tally, len(ctx.scales), q) / ctx.scales
+        of_factors = _pairs_by_end(tally, len(ctx.scales), q) / ctx.scales
         return None, None, *map(torch.from_numpy, (gradients.beliefs, gradients.messages, of_field, of_factors))
 
 # %% ../../nbs/106_engine.ipynb #c902798c
@@ -338,17 +350,16 @@ class CompiledEngine(Engine):
     def start(self, evidence: np.ndarray, marginals: np.ndarray) -> None:
         arrangement = self._in_place
         q = evidence.shape[1]
-        evidence = _pad_rows(np.take(evidence, arrangement.order, axis=0))
-        marginals = _pad_rows(np.take(marginals, arrangement.order, axis=0))
-        features, nodes = np.split(marginals, [self.structure.sizes[1]])
-        sizes = [np.einsum("va->a", side, dtype=float) for side in (nodes, features)]
-        weighted = np.einsum(
-            "vk,va->ka", arrangement.weights, marginals if arrangement.corrected else sizes, dtype=float
-        )
-        totals = np.vstack([weighted, sizes])
+        lanes = Size(q), Size(padded(q))
         messages = np.empty((arrangement.n_slots, q), np.float32)
-        self.state = State(messages, messages, marginals, evidence, arrangement.weights, totals, arrangement.corrected)
-        announce(arrangement.layout, self.state, Size(q), Size(padded(q)))
+        rows = np.empty((2, len(evidence), padded(q)), np.float32)
+        totals = np.zeros((6, padded(q)))
+        self.state = State(messages, messages, rows[0], rows[1], arrangement.weights, totals, arrangement.corrected)
+        given = [np.ascontiguousarray(table, np.float32) for table in (evidence, marginals)]
+        arrange(arrangement.order, self.structure.sizes[1], *given, self.state, *lanes)
+        weighted = self.state.marginals if arrangement.corrected else totals[4:]
+        totals[:4] = np.einsum("vk,va->ka", arrangement.weights, weighted, dtype=float)
+        announce(arrangement.layout, self.state, *lanes)
 
     def sweep(
         self, factors: np.ndarray, rates: np.ndarray, log_shares: np.ndarray, collect: bool, pooled: bool
@@ -363,16 +374,17 @@ class CompiledEngine(Engine):
         if planted:
             counts = _planted_counts(factors, tally, arrangement.n_links)
         else:
-            counts = factors * _pairs_by_group(tally, n_groups, q) / 2
+            pairs = _pairs_by_end(tally, n_groups, q)
+            counts = factors * (pairs[:, 0].transpose(0, 2, 1) + pairs[:, 1]) / 2
         log_z = tally.figures[:, 1].sum() + arrangement.n_links @ np.log(scales)
         return Sweep(tally.figures[:, 0].max(), log_z, counts, self.state.totals[:, :q].copy())
 
     def marginals(self) -> np.ndarray:
-        result = np.empty_like(self.state.marginals)
-        result[self._in_place.order] = self.state.marginals
-        return result[:, : self.state.messages.shape[1]]
+        return self.state.marginals.take(self._in_place.places, axis=0)[:, : self.state.messages.shape[1]]
 
-    def unroll(self, log_prior: Tensor, first: Tensor, factors: Tensor, rates: Tensor | None, depth: int) -> Tensor:
+    def unroll(
+        self, log_prior: Tensor, first: Tensor, factors: Tensor, back: Tensor, rates: Tensor | None, depth: int
+    ) -> Tensor:
         arrangement = self._simultaneous
         q = first.shape[1]
         order = torch.from_numpy(arrangement.order).long()
@@ -381,7 +393,8 @@ class CompiledEngine(Engine):
         marginals = first.index_select(0, order)
         messages = marginals.index_select(0, torch.from_numpy(arrangement.senders))
         totals = torch.from_numpy(arrangement.all_weights).T @ marginals
+        by_end = torch.stack([back, factors], dim=1)
         for _ in range(depth):
             field = torch.zeros_like(totals) if rates is None else unit_fields(totals, rates)
-            messages, totals, marginals = _Layer.apply(arrangement, evidence, log_prior, messages, field, factors)
+            messages, totals, marginals = _Layer.apply(arrangement, evidence, log_prior, messages, field, by_end)
         return marginals.index_select(0, torch.from_numpy(arrangement.node_places))[:, :q]
