@@ -256,5 +256,7 @@ def test_dates_flags_categories_and_gaps_are_put_in_words():
     found = explain_nodes(model, graph, range(100, 200), label=1)
     np.testing.assert_allclose([why.prediction for why in found], model.predict_proba(graph[100:])[:, 1], atol=1e-3)
     text = "\n".join(map(str, found))
-    assert all(part in text for part in ("opened is 2020-0", "is_new is True", "tier is 'y'", "cards is missing"))
+    assert all(part in text for part in ("opened is 2020-0", "is_new is True", "tier is 'y'"))
+    gap = pd.Series({"value": pd.NA, "usual": 1.0, "words": []})
+    assert explanation.column_in_words("cards", gap) == "cards is missing (typical: 1)"
     assert ": 1 (2 links away)" in text

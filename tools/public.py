@@ -18,7 +18,8 @@ FURTHER_NAMES = {
     "estimators.base": "GraphClassifier",
     "estimators.cross_fitting": "HeldOut",
     "auto.data": "NodeData FoldData",
-    "report.assessment": "Assessment",
+    "auto.explanation": "Explanation explain_nodes",
+    "report.assessment": "Assessment ClassAssessment LabelSetAssessment NumberAssessment RankingAssessment summary",
     "blockmodel.model": "BlockModel",
     "blockmodel.propagation": "Beliefs",
     "evaluation": "Dataset Split duplicate_nodes "

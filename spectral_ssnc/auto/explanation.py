@@ -19,6 +19,7 @@ from scipy.special import expit, logit, softmax
 
 from .column_effects import ColumnEffects
 from .influence import NeighbourWeights, example_weights
+from .occlusion import occlusion_weights
 from .shares import Terms, class_contrasts, heaviest, log_odds, terms_of
 from ..estimators.base import tempered, without_evidence
 from ..estimators.known import Known
@@ -321,13 +322,14 @@ def explain_nodes(
         shares = _shares(terms, rows, scored)
         given = _given(known, graph)
         label_tables = list(_label_tables(model, graph, given, terms, rows, scored, count))
+        occluded = occlusion_weights(model.ensemble_.first, terms, rows, terms.base.new_tensor(scored.contrasts))
         effects = ColumnEffects(terms, data.nodes.places[nodes], scored.contrasts)
 
     is_held_out = (terms.models[rows] < data.folds.n_folds).cpu().numpy() & np.isin(nodes, given.index)
     found = []
     for number, id in enumerate(graph.ids[nodes].tolist()):
         own_shares = shares.iloc[number].rename("share")
-        columns = effects.table(number, count)
+        columns = effects.table(number, count, occluded)
         explanation = Explanation(
             id,
             scored.labels[number],
