@@ -37,7 +37,9 @@ def _typical_values(nodes: NodeData) -> Iterator[tuple[Hashable, slice, np.ndarr
             yield block.column, places, sample[:, places].mean(axis=0)
         else:
             for place, name in enumerate(numeric_names(nodes)[block.columns].tolist(), start):
-                yield name, slice(place, place + 1), np.median(sample[:, [place]], axis=0)
+                values = sample[:, [place]]
+                is_flag = len(np.unique(values)) <= 2  # whose commoner value, as the median, could never be a reason
+                yield name, slice(place, place + 1), values.mean(axis=0) if is_flag else np.median(values, axis=0)
         start += block.width
 
 

@@ -19,7 +19,7 @@ from spectral_ssnc.report.assessment import (
     RankingAssessment,
 )
 from .lists import list_length
-from .verdict import first_choice_rates, percent, quoted
+from .wording import percent, quoted
 
 # %% ../../nbs/412_figures.ipynb #47c02731
 MEANINGS = {
@@ -77,7 +77,7 @@ def _of_label_sets(found: LabelSetAssessment) -> list[Measure]:
     name = "mean average precision"
     interval = _interval(found, found.interval, ".0%")
     return [
-        Measure("first suggestion right", *map(percent, first_choice_rates(found))),
+        Measure("first suggestion right", *map(percent, found.first_choice_rates)),
         Measure("overlap", percent(found.accuracy), percent(guessing["accuracy"]), interval=interval),
         Measure(name, percent(found.measures[name]), percent(guessing[name])),
     ]

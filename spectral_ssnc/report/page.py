@@ -48,7 +48,8 @@ from spectral_ssnc.report.plots import (
     plot_sources,
 )
 from .shortlist import shortlist
-from .verdict import percent, plainly, quoted, verdict
+from .verdict import verdict
+from .wording import percent, plainly, quoted
 from ..style import STYLE
 
 # %% ../../nbs/413_report.ipynb #bbc29b30
