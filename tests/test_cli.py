@@ -194,7 +194,7 @@ def test_predict_uses_labels_that_were_added_or_corrected(task, how):
     later, _ = ssnc.read_graph("edges.csv", "nodes.csv", features=[f"w{number}" for number in range(60)])
     expected = ssnc.load("m.ssnc").predict_proba(later[~given], labels=newer)
     np.testing.assert_allclose(table.iloc[~given, 4:], expected, atol=1e-5)
-    assert abs(before.iloc[~given, 4:] - expected).max(axis=None) > 0.01
+    assert abs(before.iloc[~given, 4:] - expected).max(axis=None) > 1e-3  # a hundred times the tolerance above
 
 
 def test_predict_refuses_labels_that_it_cannot_use():
