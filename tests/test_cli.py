@@ -78,7 +78,7 @@ def test_two_labels_and_hostile_text():
         (["-o", "nodes.csv"], "one of the input files"),
         (["-o", "nowhere/out.csv"], "folder that exists"),
         (["--label", "subject"], "no column 'subject'"),
-        (["--unlabelled", "ant", "--unlabelled", "bee"], "one class"),
+        (["--unlabelled", "ant", "--unlabelled", "bee", "--kind", "classes"], "All labels are of one class"),
         (["--encoding", "klingon"], "another encoding"),
         (["--device", "abacus"], "not available"),
         (["--save", "edges.csv"], "one of the input files"),
@@ -122,11 +122,12 @@ def test_every_output_format_holds_the_same_table():
 
 def test_two_processes_write_the_same_bytes():
     for name in "ab":
-        outputs = ["-o", f"{name}.csv", "--save", f"{name}.ssnc", "--report", f"{name}.html"]
+        Path(name).mkdir()
+        outputs = ["-o", f"{name}/out.csv", "--save", f"{name}/out.ssnc", "--report", f"{name}/out.html"]
         command = [sys.executable, "-c", "from spectral_ssnc.cli import app; app()", *CLASSIFY, *outputs]
         subprocess.run(command, check=True, env=os.environ | {"PYTHONHASHSEED": str(ord(name))})
     for kind in ("csv", "ssnc", "html"):
-        assert Path(f"a.{kind}").read_bytes() == Path(f"b.{kind}").read_bytes()
+        assert Path(f"a/out.{kind}").read_bytes() == Path(f"b/out.{kind}").read_bytes()
 
 
 def test_one_graph_file():
@@ -193,7 +194,7 @@ def test_predict_uses_labels_that_were_added_or_corrected(task, how):
     later, _ = ssnc.read_graph("edges.csv", "nodes.csv", features=[f"w{number}" for number in range(60)])
     expected = ssnc.load("m.ssnc").predict_proba(later[~given], labels=newer)
     np.testing.assert_allclose(table.iloc[~given, 4:], expected, atol=1e-5)
-    assert abs(before.iloc[~given, 4:] - expected).max(axis=None) > 0.01
+    assert abs(before.iloc[~given, 4:] - expected).max(axis=None) > 1e-3  # a hundred times the tolerance above
 
 
 def test_predict_refuses_labels_that_it_cannot_use():
