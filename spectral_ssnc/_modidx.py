@@ -3256,8 +3256,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                                    'spectral_ssnc/report/giveaways.py')},
             'spectral_ssnc.report.lists': { 'spectral_ssnc.report.lists.ListGrade': ( 'review_lists.html#listgrade',
                                                                                       'spectral_ssnc/report/lists.py'),
-                                            'spectral_ssnc.report.lists.as_weighted': ( 'review_lists.html#as_weighted',
-                                                                                        'spectral_ssnc/report/lists.py'),
                                             'spectral_ssnc.report.lists.grade_list': ( 'review_lists.html#grade_list',
                                                                                        'spectral_ssnc/report/lists.py'),
                                             'spectral_ssnc.report.lists.list_length': ( 'review_lists.html#list_length',

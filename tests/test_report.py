@@ -154,6 +154,8 @@ def test_a_weighted_estimate_is_the_models_own_and_says_so(assessed):
     model.accuracy_interval_ = (0.4, 0.6)
     line = summary(ssnc.assess(model, assessed["classes"].graph))["Expect"]
     assert line.startswith("50.0% right (95 % interval: 40.0% to 60.0%), corrected")
+    found = ssnc.assess(model, assessed["classes"].graph)
+    assert "corrected" in verdict(found).detail and "unproven" in verdict(found, "high").headline
 
 
 @pytest.mark.parametrize("kind", ["rare", "several", "number", "positives"])

@@ -268,9 +268,8 @@ class Classification(Assessment):
         graded = self.is_graded
         if code is None or len(np.unique(self.labels.matrix[graded, code])) < 2:
             return None
-        weights = None if self.weights is None else self.weights[graded]
         is_member = self.labels.matrix[graded, code]
-        return grade_list(self.held_out[graded, code], is_member, len(self.candidates), top, weights)
+        return grade_list(self.held_out[graded, code], is_member, len(self.candidates), top)
 
     def to_label(self, count: int = 10) -> pd.Index:
         """The nodes most worth labelling next; for other models than NodeClassifier, the least certain.
@@ -300,9 +299,7 @@ class Classification(Assessment):
         top_line = f"{figures} among the first {grade.length:,} nodes, as measured on {measured}"
         if grade.length > list_length(top, len(self.candidates)):
             top_line += "; a shorter list would take more labels to grade"
-        if self.weighting:
-            top_line += "; weighted"
-        if self.withheld:
+        if self.withheld or self.weighting:
             top_line = f"{figures} among {measured}; the unlabelled nodes may differ"
         return {
             "Ranking": f"{name!r} has an average precision of {grade.average_precision:.1%} on the held-out labels, "

@@ -58,7 +58,7 @@ def _of_list(found: Classification, sort_by: Hashable, top: int | None) -> list[
         return []
     of_class = f" for {quoted(found.labels.classes[found.listed_class(sort_by)])}"
     share = grade.length / len(found.candidates)
-    in_top = f" in the first {percent(share) if found.withheld else format(grade.length, ',')}"
+    in_top = f" in the first {percent(share) if found.withheld or found.weighting else format(grade.length, ',')}"
     return [
         Measure("precision", percent(grade.precision), percent(grade.base_rate), in_top),
         Measure("recall", percent(grade.recall), percent(share), in_top),

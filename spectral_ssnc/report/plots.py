@@ -36,7 +36,7 @@ from spectral_ssnc.report.assessment import (
     NumberAssessment,
     RankingAssessment,
 )
-from .lists import FEWEST_MEASURED, as_weighted, list_length
+from .lists import FEWEST_MEASURED, list_length
 from ..style import PALETTE, axes_or_new
 
 # %% ../../nbs/412_plots.ipynb #1a8dd3a5
@@ -171,11 +171,10 @@ def _review_curves(found: Assessment, sort_by: Hashable) -> tuple[pd.DataFrame, 
         raise ValueError("This plot is for a ranker, or for a class that has held-out labels. Name one by `sort_by`.")
     truth, proba = _graded(found)
     code = found.listed_class(sort_by)
-    rows = as_weighted(None if found.weights is None else found.weights[found.is_graded], len(truth))
     shares = np.geomspace(min(FEWEST_MEASURED / len(truth), 1), 1, N_LENGTHS)
-    counts = np.unique((shares * len(rows)).round().astype(int))
-    figures = [at_top(proba[rows, code], truth[rows, code], count) for count in counts]
-    return pd.DataFrame(figures, counts / len(rows), ["precision", "recall"]), truth[rows, code].mean()
+    counts = np.unique((shares * len(truth)).round().astype(int))
+    figures = [at_top(proba[:, code], truth[:, code], count) for count in counts]
+    return pd.DataFrame(figures, counts / len(truth), ["precision", "recall"]), truth[:, code].mean()
 
 
 def plot_review(found: Assessment, ax: Axes | None = None, sort_by: Hashable = None, top: int | None = None) -> Axes:

@@ -47,7 +47,11 @@ def _claim_of_list(found: Classification, code: int, grade: ListGrade) -> _Claim
     name = found.labels.classes.tolist()[code]
     is_word = str(name)[:1].isalpha() and str(name).lower() not in NOT_ADJECTIVES
     are = f"are {quoted(name)}" if is_word else f"have the label {quoted(name)}"
-    has_shares = found.weighting is not None or not np.isnan(found.by_class.base_rate.iloc[code])
+    caveat = None
+    if found.weighting:
+        caveat = found.weighting.reason
+    elif np.isnan(found.by_class.base_rate.iloc[code]):
+        caveat = "each class was given the same number of labels, which hides their true shares"
     return _Claim(
         "as a review list",
         f"{percent(grade.precision)} of those flagged {are}, against {percent(grade.base_rate)} at random",
@@ -56,7 +60,7 @@ def _claim_of_list(found: Classification, code: int, grade: ListGrade) -> _Claim
         "Have someone review the list from the top, starting with the shortlist below. A place on it is a reason to "
         "look, not proof. Add what the review finds to the labels, and run again.",
         _lowest(found, grade.precision, grade.n_measured) > grade.base_rate,
-        None if has_shares else "each class was given the same number of labels, which hides their true shares",
+        caveat,
     )
 
 
