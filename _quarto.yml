@@ -77,13 +77,13 @@ website:
           - auto: "api_*.qmd"
           - section: Rules and formats
             contents:
-              - auto: "0??_@(roles|typed_tables|graph|matching|labels|label_sets|positives|quantities|features|estimator)*.ipynb"
-              - auto: "39?_formats*.ipynb"
-              - auto: "4??_@(reading|writing|assessment|plots|report|model_file|keys|read_database)*.ipynb"
+              - auto: "0??_@(progress|roles|typed_tables|graph|matching|labels|label_sets|positives|quantities|features|estimator)*.ipynb"
+              - auto: "39?_@(formats|label_kinds)*.ipynb"
+              - auto: "4??_@(label_values|reading|writing|assessment|plots|report|model_file|keys|read_database)*.ipynb"
       - section: Internals
         contents:
           - section: Graphs, features and numerics
-            contents: "0??_!(matrices|folds|cross_fitting|roles|typed_tables|graph|matching|labels|label_sets|positives|quantities|features|estimator).ipynb"
+            contents: "0??_!(matrices|folds|cross_fitting|progress|roles|typed_tables|graph|matching|labels|label_sets|positives|quantities|features|estimator).ipynb"
           - section: Inside belief propagation
             contents: "1??_@(factor_graphs|lanes|schedule|sweeps|engine)*.ipynb"
           - section: Inside the spectral filters
@@ -92,7 +92,7 @@ website:
             contents: "3[0-4]?_@(layout|data|members|steps|footprint|auto_model)*.ipynb"
           - section: Files and commands
             contents:
-              - auto: "39?_!(formats).ipynb"
-              - auto: "4??_!(reading|writing|assessment|plots|report|model_file|keys|read_database).ipynb"
+              - auto: "39?_!(formats|label_kinds).ipynb"
+              - auto: "4??_!(label_values|reading|writing|assessment|plots|report|model_file|keys|read_database).ipynb"
           - section: The package
             contents: "5??_@(evaluation|package)*.ipynb"

@@ -277,3 +277,14 @@ def test_labels_cora(model):
     write_tables(data.graph, pd.Series(data.labels[split.given], split.given, "Int64"))
     assert run(*CLASSIFY, "--model", model, "-o", "predictions.csv").exit_code == 0
     assert np.mean(pd.read_csv("predictions.csv").label[split.test] == data.labels[split.test]) > 0.84
+
+
+def test_a_long_fit_says_how_far_it_has_come(capsys, monkeypatch, task):
+    from spectral_ssnc.cli import console
+
+    graph, y, known = task
+    for seconds, is_said in ((1000, False), (-1, True)):
+        monkeypatch.setattr(console, "SECONDS_BETWEEN_LINES", seconds)
+        with console.working("Fitting"):
+            ssnc.NodeClassifier().fit(graph[known], y[known])
+        assert ("Fitting: Solving views, 1 of" in capsys.readouterr().err) == is_said

@@ -243,7 +243,7 @@ def test_the_commands_on_a_database():
     assert table_of(first).index.equals(TRUTH.index) and Path("shop.db").read_bytes() == before
     assert "lines, 480 edges from orders to products" in first.stderr and "text: quantity" in first.stderr
     assert "orders, 240 nodes; no features" in first.stderr
-    assert "120 customers among 370 nodes" in Path("r.html").read_text(encoding="utf-8")
+    assert "120 nodes of the type" in Path("r.html").read_text(encoding="utf-8")
     pd.testing.assert_frame_equal(table_of(run("predict", "m.ssnc", folder(SHOP))), table_of(first), atol=1e-4)
 
     sqlite("""

@@ -125,7 +125,8 @@ class NodeRanker(_Ranking):
         Returns
         -------
         array of shape (nodes,)
-            The logarithm of the lift: 0 for a node that is as likely to be positive as one picked at random.
+            0 for a node that is as likely to be positive as one picked at random. It estimates the logarithm of the
+            lift, but overshoots at the top: use it to rank.
             A known positive has the score that it got while it was held out.
         """
         X = self._focused(X)

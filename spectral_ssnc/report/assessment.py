@@ -534,7 +534,7 @@ class NumberAssessment(Assessment):
         estimate = "an R² of {:.2f} (95 % interval: {:.2f} to {:.2f})".format(self.r2, *self.interval)
         lines = {"Expect": self._expect("R²", estimate)}
         if self.can_be_judged:
-            lines["Error"] = (
+            lines["Misses"] = (
                 f"{in_figures(self.error)} on average on the held-out numbers, "
                 f"against {in_figures(self.guessing_error)} for guessing the mean"
             )
