@@ -1,6 +1,6 @@
-"""Every public feature: python benchmarks/everything.py [classifiers] [functions] [commands] [memory]
+"""Every public feature: python benchmarks/everything.py [PART …]
 
-Needs no data set. Uses a GPU if there is one.
+Parts: classifiers block_models functions commands memory. Needs no data set. Uses a GPU if there is one.
 """
 
 import os
@@ -55,6 +55,18 @@ def classifiers() -> Rows:
                 }
             )
             print(*rows[-1].values(), file=sys.stderr, flush=True)
+    return rows
+
+
+def block_models() -> Rows:
+    """The automatic model beside belief propagation, on the latter's own ground."""
+    rows = []
+    for kind, n in ((kind, n) for kind in KINDS for n in (2000, 20_000)):
+        job = workload(n, **KINDS[kind], seed=1)
+        row: dict[str, Any] = {"input": kind, "nodes": n}
+        for name in ("NodeClassifier", "BPClassifier"):
+            row[name] = 100 * np.mean((fit_and_predict(name, job) == job.classes)[~job.known])
+        rows.append(row | {"behind": row["BPClassifier"] - row["NodeClassifier"]})
     return rows
 
 
@@ -150,4 +162,4 @@ def memory() -> Rows:
 
 
 if __name__ == "__main__":
-    run([classifiers, functions, commands, memory], "all", sys.argv[1:])
+    run([classifiers, block_models, functions, commands, memory], "all", sys.argv[1:])
