@@ -129,15 +129,16 @@ def test_runs_on_a_gpu(fitted):
     assert case.estimator(device="cuda").fit(graph, case.given).score(graph[N_KNOWN:], case.truth) > case.good_score
 
 
-@pytest.mark.parametrize("seed", [5, 6])
-def test_shuffled_labels_earn_no_grade(world, cases, seed):
+def test_random_labels_earn_no_grade(world):
+    """One draw may reach an R² of 0.06 by luck, so the mean of several is tested."""
     graph = world[0]
-    rng = np.random.default_rng(seed)
-    numbers = ssnc.NodeRegressor().fit(graph[:N_KNOWN], rng.normal(size=N_KNOWN))
-    assert numbers.estimated_r2_ < 0.04
-    several = ssnc.NodeClassifier().fit(graph[:N_KNOWN], rng.random((N_KNOWN, 4)) < 0.3)
-    assert several.grade()["mean average precision"] < 0.37
-    assert ssnc.NodeRanker().fit(graph, rng.choice(graph.ids, 40, replace=False)).auc_interval_[0] < 0.5
+    grades = []
+    for rng in map(np.random.default_rng, range(5, 10)):
+        numbers = ssnc.NodeRegressor().fit(graph[:N_KNOWN], rng.normal(size=N_KNOWN))
+        several = ssnc.NodeClassifier().fit(graph[:N_KNOWN], rng.random((N_KNOWN, 4)) < 0.3)
+        ranker = ssnc.NodeRanker().fit(graph, rng.choice(graph.ids, 40, replace=False))
+        grades.append([numbers.estimated_r2_, several.grade()["mean average precision"], ranker.estimated_auc_])
+    assert (np.mean(grades, axis=0) < [0.02, 0.34, 0.6]).all(), grades
 
 
 def test_every_form_of_several_labels_gives_the_same_model(world, cases, models):
@@ -198,7 +199,7 @@ def test_the_regressor_works_in_scikit_learn_and_in_any_unit(world, cases, model
     given = cases["number"].given
     assert cross_val_score(ssnc.NodeRegressor(), graph[:N_KNOWN], given, cv=2).mean() > 0.85
     in_cents = ssnc.NodeRegressor().fit(graph, 100 * given + 1e9)
-    assert np.abs((in_cents.predict(graph) - 1e9) / 100 - models["number"].predict(graph)).mean() < 0.002
+    assert np.abs((in_cents.predict(graph) - 1e9) / 100 - models["number"].predict(graph)).mean() < given.std() / 100
 
 
 @pytest.mark.parametrize("tail", ["none", "log-normal", "Student", "a typing error", "mostly zeros"])
