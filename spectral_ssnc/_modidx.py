@@ -790,6 +790,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                       'spectral_ssnc/auto/sampling.py'),
                                              'spectral_ssnc.auto.sampling._means_differ': ( 'sampling.html#_means_differ',
                                                                                             'spectral_ssnc/auto/sampling.py'),
+                                             'spectral_ssnc.auto.sampling._share_apart': ( 'sampling.html#_share_apart',
+                                                                                           'spectral_ssnc/auto/sampling.py'),
                                              'spectral_ssnc.auto.sampling.find_difference': ( 'sampling.html#find_difference',
                                                                                               'spectral_ssnc/auto/sampling.py'),
                                              'spectral_ssnc.auto.sampling.graph_traits': ( 'sampling.html#graph_traits',

@@ -281,3 +281,23 @@ def test_two_labels_are_enough():
         regressor.predict_interval(path)
     proba = ssnc.NodeClassifier().fit(path, {0: ["a", "b"], 9: ["b", "c"]}).predict_proba(path)
     assert proba[1, 0] > proba[8, 0] and proba[1, 2] < proba[8, 2]
+
+
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_a_random_sample_of_twins_is_taken_for_one(noise):
+    """Each fold predicts a slightly different value for a group of twins, which is no sign of bias."""
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=3000)
+    graph = ssnc.Graph(sparse.csr_array((3000, 3000)), group)
+    labels = group ^ (rng.random(3000) < noise)
+    for estimator in (ssnc.NodeClassifier, ssnc.NodeRegressor):
+        model = estimator().fit(graph[:1000], labels[:1000])
+        assert model.estimate_withheld_ is None and model.weighting_ is None
+
+
+def test_a_dozen_numbers_give_intervals_of_their_own_size():
+    graph, blocks = ssnc.JSBM.planted(600, 0, 3, degree=8, edge_noise=0.1).sample(0)
+    for seed in range(4):
+        numbers = blocks + 0.1 * np.random.default_rng(seed).normal(size=600)
+        ends = ssnc.NodeRegressor().fit(graph[:12], numbers[:12]).predict_interval(graph)
+        assert np.abs(ends).max() < 10

@@ -56,7 +56,8 @@ class NumberScale:
 
         straight = np.median(quantiles), STRAIGHT * np.ptp(quantiles)
         bent = max(product(np.quantile(quantiles, CENTRES), spread * WIDTHS), key=normality)
-        centre, width = bent if normality(bent) > normality(straight) + LEAST_GAIN else straight
+        least_gain = max(LEAST_GAIN, 1 / len(numbers))  # so few normal numbers fall that far short by chance
+        centre, width = bent if normality(bent) > normality(straight) + least_gain else straight
         scores = np.arcsinh((quantiles - centre) / width)
         return cls(float(centre), float(width), float(scores.mean()), float(scores.std()))
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
@@ -55,7 +56,7 @@ class _Regression(AutoModel, is_base=True):
         logits, held_out = self._fit_ensemble(graph, labels)
         self.errors_ = self.scale_.scores(labels.values) - held_out[:, 0]
         self.held_out_ = self._expected(held_out[:, 0], labels)
-        self._judge(graph, labels, logits, held_out)
+        self._judge(graph, labels, ndtr(logits), ndtr(held_out))  # as quantiles, on the scale of a probability
         self.estimated_r2_ = None
         self.r2_interval_ = None
         if not self.estimate_withheld_:
@@ -151,6 +152,8 @@ class NodeRegressor(RegressorMixin, _Regression):
         weights = None if self.weighting_ is None else self.weighting_.weights
         scores, known = self._scores(X.graph, labels)
         ends = self.scale_.numbers(scores[:, None] + error_bounds(self.errors_, coverage, weights))
+        reach = np.ptp(self.labels_.to_numpy(float))
+        ends = ends.clip(known.values.min() - reach, known.values.max() + reach)
         if known.values.min() >= 0:
             ends = ends.clip(min=0)
         ends[known.positions] = known.matrix
