@@ -121,7 +121,8 @@ def test_the_commands_on_two_types():
     pd.DataFrame(ratings).to_csv("edges.csv", index=False)
     assert "--two-types" in run(*CLASSIFY, status=2).stderr
     first = table_of(run(*CLASSIFY, "--two-types", "--save", "m.ssnc", "--report", "r.html"))
-    assert first.index.tolist() == NODES.id.tolist() and "60 user among" in Path("r.html").read_text(encoding="utf-8")
+    assert first.index.tolist() == NODES.id.tolist()
+    assert "60 nodes of the type" in Path("r.html").read_text(encoding="utf-8")
     pd.testing.assert_frame_equal(table_of(run("predict", "m.ssnc", "edges.csv", "nodes.csv")), first)
 
 
