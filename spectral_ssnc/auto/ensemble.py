@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LABEL_VIEWS', 'TABLE_VIEWS', 'DEFAULT_VIEWS', 'SOURCE_PRIOR', 'CHANCE_GAIN', 'LEAST_GAIN', 'ALL_WEIGHT', 'NO_WEIGHT',
-           'check_views', 'Ensemble', 'predict_ensemble', 'fit_ensemble']
+           'check_views', 'Ensemble', 'solve_ensemble', 'predict_ensemble', 'fit_ensemble']
 
 # %% ../../nbs/331_ensemble.ipynb #b93addd6
 from collections.abc import Iterable, Sequence
@@ -18,6 +18,7 @@ from .first_opinion import FirstStage, fit_first_stage, form_opinion
 from .label_trees import TreesOnLabels
 from .label_views import Correction, LabelDiffusion, Smoothing
 from .learned_filter import LearnedFilter
+from .learners import Solution
 from .mean_field import ClassCentres, LinkClasses, WordClasses
 from .nearest_labels import NearestLabels
 from .neighbour_classes import NeighbourClasses
@@ -83,11 +84,17 @@ def _combine(stack: Stack, scores: Iterable[Scores], data: FoldData) -> Scores:
     return Scores(final, stack.out_of_fold([each.out_of_fold for each in scores], data))
 
 
-def predict_ensemble(ensemble: Ensemble, data: FoldData) -> Scores:
-    """The logits of all nodes, and the out-of-fold logits of the labels."""
+def solve_ensemble(ensemble: Ensemble, data: FoldData) -> tuple[list[Solution], list[Scores]]:
+    """The solution of each member, and the scores that the second stack weighs."""
     solutions = [member.solve(data) for member in in_stages("Solving views", ensemble.first.members)]
     opinion, scores = form_opinion(ensemble.first, solutions, data)
     scores += [view.scores(data, opinion) for view in in_stages("Spreading labels", ensemble.label_views)]
+    return solutions, scores
+
+
+def predict_ensemble(ensemble: Ensemble, data: FoldData) -> Scores:
+    """The logits of all nodes, and the out-of-fold logits of the labels."""
+    _, scores = solve_ensemble(ensemble, data)
     return _combine(ensemble.stack, scores, data)
 
 # %% ../../nbs/331_ensemble.ipynb #67de0da5

@@ -57,8 +57,7 @@ class _Ranking(AutoModel, is_base=True):
         return labels.updated(Positives(np.flatnonzero(is_background), np.zeros(is_background.sum(), bool)))
 
     def _node_logits(self, data: FoldData, logits: Scores) -> np.ndarray:
-        unseen = logits.final.index_copy(0, data.labelled[data.is_held_out], logits.out_of_fold[data.is_held_out])
-        return super()._node_logits(data, logits._replace(final=unseen))
+        return super()._node_logits(data, logits._replace(final=logits.unseen(data)))
 
     def _fit(self, graph: Graph, labels: Positives) -> None:
         has_tables = self.schema_ is not None and self.schema_.has_tables

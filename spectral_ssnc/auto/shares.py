@@ -17,8 +17,7 @@ from scipy.special import logsumexp, softmax
 from torch import Tensor
 
 from .data import FoldData, NodeData
-from .ensemble import Ensemble
-from .first_opinion import form_opinion
+from .ensemble import Ensemble, solve_ensemble
 from .learners import Solution
 from .targets import TINY
 
@@ -49,9 +48,7 @@ class Terms:
 
 def terms_of(ensemble: Ensemble, data: FoldData) -> Terms:
     """What `predict_ensemble` adds up."""
-    solutions = [member.solve(data) for member in ensemble.first.members]
-    opinion, scores = form_opinion(ensemble.first, solutions, data)
-    scores += [view.scores(data, opinion) for view in ensemble.label_views]
+    solutions, scores = solve_ensemble(ensemble, data)
     sources = [*ensemble.first.sources, *(view.source for view in ensemble.label_views)]
 
     models = data.labelled.new_full((len(data.nodes),), data.n_models - 1)
@@ -61,7 +58,7 @@ def terms_of(ensemble: Ensemble, data: FoldData) -> Terms:
     by_source = {source: torch.zeros_like(base) for source in sources}
     of_label_views = torch.zeros_like(base)
     for number, (source, each) in enumerate(zip(sources, scores, strict=True)):
-        unseen = each.final.index_copy(0, data.labelled[data.is_held_out], each.out_of_fold[data.is_held_out])
+        unseen = each.unseen(data)
         weight = weights[models, number, None]
         mean = unseen[data.labelled].mean(dim=0)
         term = weight * (unseen - mean)
