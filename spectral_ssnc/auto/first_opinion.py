@@ -7,19 +7,21 @@ __all__ = ['TRIAL_ABOVE', 'SHORT_LIST', 'SHORT_LIST_IF_MANY', 'MANY_LABELS', 'LE
            'LEAST_WEIGHT', 'FirstStage', 'fit_first_stage', 'form_opinion']
 
 # %% ../../nbs/315_first_opinion.ipynb #3bd1efe4
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from .data import SAMPLE_SIZE, FoldData, Scores
+from .data import SAMPLE_SIZE, FoldData, Scores, free_rows
 from .embeddings import z_scores
-from .learners import Solution, node_scores
+from .learners import BLOCK_NODES, Solution, node_scores
 from .members import Member, tune_members
 from .stacking import NO_PREFERENCE, USUAL_SPREAD, Stack, cross_fit_stack, fit_stack, usual_scale
-from .views import FEATURES, NodeView, Opinion, embed
+from .views import FEATURES, NodeView, Opinion, rows_of
 from ..io.saving import storable
+from ..numerics.allocation import allocate
 from ..numerics.progress import in_stages
 
 # %% ../../nbs/315_first_opinion.ipynb #3171f266
@@ -83,25 +85,40 @@ def fit_first_stage(data: FoldData, views: Sequence[NodeView]) -> tuple[FirstSta
     stage = FirstStage(tuple(members[number] for number in kept), Stack(weights[:, kept], stack.bias), is_graded)
     return stage, [solutions[number] for number in kept]
 
-# %% ../../nbs/315_first_opinion.ipynb #6ff6818f
+# %% ../../nbs/315_first_opinion.ipynb #d0f86a5c
+def _on_usual_scale(blocks: Iterable[Tensor], data: FoldData) -> Iterable[Tensor]:
+    return (USUAL_SPREAD * z_scores(torch.cat(list(blocks)), data.nodes.n_typical)).split(BLOCK_NODES)
+
+
+def _add_scores(logits: Tensor, blocks: Iterable[Tensor], weight: Tensor) -> None:
+    for total, scores in zip(logits.split(BLOCK_NODES), blocks, strict=True):
+        total.addcmul_(scores, weight[:, None])
+
+
 def form_opinion(stage: FirstStage, solutions: Sequence[Solution], data: FoldData) -> tuple[Opinion, list[Scores]]:
     """The stage's prediction in every model, and the scores of each of `stage.sources`."""
+    if data.nodes.is_huge:
+        data.cached.entries.clear()  # of the labelled nodes' rows
     weights, bias = stage.stack.tensors(data)
-    by_source: dict[str, Tensor] = {}
-    for member, solution, weight in zip(in_stages("Scoring nodes", stage.members), solutions, weights.T, strict=True):
-        scores = node_scores(solution, embed(member.view, data.nodes), data)
-        if not stage.is_graded:
-            scores = USUAL_SPREAD * z_scores(scores, data.nodes.n_typical)
-        scores *= weight[:, None]
-        if member.view.source in by_source:
-            scores = by_source[member.view.source].add_(scores)
-        by_source[member.view.source] = scores
+    logits = allocate(bias, (len(data.nodes), *bias.shape)).zero_()
+    own_scores = bias.new_zeros(1, 1, 1)
+    by_source: dict[str, Scores] = {}
+    for source in in_stages("Scoring nodes", sorted(stage.sources, key=lambda source: source != FEATURES)):
+        for member, solution, weight in zip(stage.members, solutions, weights.T, strict=True):
+            if member.view.source == source:
+                blocks = node_scores(solution, rows_of(member.view, data.nodes), data)
+                _add_scores(logits, blocks if stage.is_graded else _on_usual_scale(blocks, data), weight)
+        added = data.keep(logits)
+        for earlier in by_source.values():
+            added.final.sub_(earlier.final)
+            added.out_of_fold.sub_(earlier.out_of_fold)
+        by_source[source] = added
+        if source == FEATURES:
+            own_scores = logits.to(torch.float16 if data.nodes.is_huge else logits.dtype, copy=True)
+    if data.nodes.is_huge:
+        free_rows(data.nodes)
 
-    guess = bias.expand(len(data.nodes), -1, -1)
-    logits = guess.clone()
-    for scores in by_source.values():
-        logits += scores
-    predicted = data.target.link(logits)
-    own_scores = by_source.get(FEATURES, 0)
-    opinion = Opinion(data, predicted, from_features=lambda: data.target.link(guess + own_scores))
-    return opinion, [data.keep(scores) for scores in by_source.values()]
+    for block in logits.split(BLOCK_NODES):
+        block.copy_(data.target.link(block.add_(bias)))
+    opinion = Opinion(data, logits, from_features=lambda: data.target.link(bias.expand_as(logits) + own_scores))
+    return opinion, [by_source[source] for source in stage.sources]

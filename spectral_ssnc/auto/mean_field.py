@@ -145,7 +145,7 @@ class WordClasses(MeanField):
         return [replace(self, pseudocount=pseudocount) for pseudocount in self.PSEUDOCOUNTS]
 
     def size(self, nodes: NodeData) -> int:
-        return nodes.features.nnz if isinstance(nodes.features, sparse.csr_array) else 0
+        return self.words(nodes).nnz if nodes.has_words else 0
 
     def words(self, nodes: NodeData) -> sparse.csr_array:
         return nodes.features
@@ -166,7 +166,7 @@ class LinkClasses(WordClasses):
     FEWEST_LINKS: ClassVar[int] = 25  # per node
 
     def size(self, nodes: NodeData) -> int:
-        n_links = nodes.adjacency().nnz + (0 if nodes.others is None else nodes.others.nnz)
+        n_links = nodes.links.n_arcs + (0 if nodes.others is None else nodes.others.nnz)
         return n_links if n_links > self.FEWEST_LINKS * len(nodes) else 0
 
     def words(self, nodes: NodeData) -> sparse.csr_array:

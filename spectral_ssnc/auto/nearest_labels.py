@@ -13,9 +13,9 @@ import numba
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor
 
 from .data import FoldData, Scores
+from .label_views import tallied
 from .views import LabelView, Opinion, WeightPrior
 
 # %% ../../nbs/321_nearest_labels.ipynb #28aad017
@@ -68,8 +68,7 @@ class NearestLabels(LabelView):
         is_linked = links.degrees[:, 0] > 0
         return bool((is_linked & (arrived == 0)).sum() > self.LEAST_FAR_SHARE * is_linked.sum())
 
-    def logits(self, data: FoldData) -> Tensor:
-        """Shape (nodes, models, outputs)."""
+    def scores(self, data: FoldData, opinion: Opinion | None = None) -> Scores:
         adjacency = data.nodes.adjacency()
         others = data.nodes.others
         if others is not None:
@@ -80,8 +79,5 @@ class NearestLabels(LabelView):
         seen = data.votes[data.labelled]
         mass = seen.new_zeros(len(data.nodes), *seen.shape[1:])
         for labels, weight in zip(nearest.T, weights.T, strict=True):
-            mass += weight[:, None, None] * seen[labels]
-        return data.target.tally(mass, self.floor)
-
-    def scores(self, data: FoldData, opinion: Opinion) -> Scores:
-        return data.keep(self.logits(data))
+            mass.addcmul_(weight[:, None, None], seen[labels])
+        return tallied(mass, self.floor, data)

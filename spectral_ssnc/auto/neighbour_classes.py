@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 from .data import FoldData, Scores
-from .embeddings import standardised
+from .embeddings import Standardised
 from .layout import BLOCK_VALUES
+from .learners import BLOCK_NODES
 from .views import LabelView, Opinion, WeightPrior
-from ..numerics.products import multiply
 
 # %% ../../nbs/322_neighbour_classes.ipynb #a168f631
 LINEAR_WORK = 2**21  # labels times columns times outputs, in one pass of the regression
@@ -31,17 +31,21 @@ def linear_scores(rows: Tensor, data: FoldData, weight_std: float = WEIGHT_STD) 
     used = numbers[: max(LINEAR_WORK // (rows.shape[1] * data.target.n_outputs), FEWEST_LINEAR_LABELS)]
     with_constant = torch.nn.functional.pad(rows[used], (0, 1), value=1)
     weights = data.target.take(used).fit_linear(with_constant, data.train[used], weight_std**-2)[:-1]
-    return weights[:, -1], multiply(rows, weights)[numbers, data.model_without]
+    out_of_fold = rows.new_empty(len(rows), data.target.n_outputs)
+    for model in range(data.n_models):
+        is_its = data.model_without == model
+        out_of_fold[is_its] = rows[is_its] @ weights[:, model]
+    return weights[:, -1], out_of_fold
 
 
-def linear_readout(blocks: Iterable[Tensor], data: FoldData, weight_std: float = WEIGHT_STD) -> Scores:
-    """The scores of a linear model of `blocks`, each of shape (nodes, models, columns)."""
-    kept = [torch.cat([block.out_of_fold, block.final]) for block in map(data.keep, blocks)]
+def linear_readout(blocks: Iterable[Scores], data: FoldData, weight_std: float = WEIGHT_STD) -> Scores:
+    """The scores of a linear model of `blocks`, each the kept slices of some columns."""
+    kept = [torch.cat([block.out_of_fold, block.final]) for block in blocks]
     n_labels = len(data.labelled)
-    rows = standardised(*kept, n_typical=n_labels + data.nodes.n_typical)
-    of_labels, of_nodes = rows.split([n_labels, len(data.nodes)])
-    weights, out_of_fold = linear_scores(of_labels, data, weight_std)
-    return Scores(of_nodes @ weights, out_of_fold)
+    rows = Standardised(*kept, n_typical=n_labels + data.nodes.n_typical)
+    weights, out_of_fold = linear_scores(rows[:n_labels], data, weight_std)
+    starts = range(n_labels, rows.shape[0], BLOCK_NODES)
+    return Scores(torch.cat([rows[start : start + BLOCK_NODES] @ weights for start in starts]), out_of_fold)
 
 
 @dataclass(frozen=True)
@@ -61,20 +65,20 @@ class NeighbourClasses(LabelView):
         fits = len(data.nodes) * data.n_models * n_products <= BLOCK_VALUES
         return replace(self, with_features=self.with_features and fits and 0 < n_products <= self.MOST_PRODUCTS)
 
-    def _blocks(self, data: FoldData, opinion: Opinion) -> Iterator[Tensor]:
-        """Each of shape (nodes, models, columns). They are made one at a time, to save memory."""
+    def _blocks(self, data: FoldData, opinion: Opinion) -> Iterator[Scores]:
+        """They are made one at a time, to save memory."""
         links = data.nodes.links
-        yield data.target.inverse_link(opinion.predicted, self.floor)
-        yield links.mean(data.known)
-        near = links.mean(opinion.filled)
-        yield near
-        yield links.mean(near)
+        yield opinion.logits(self.floor)
+        yield data.keep(links.mean(data.known, overwrite=True))
+        near = links.mean(opinion.filled, overwrite=True)
+        yield data.keep(near)
+        yield data.keep(links.mean(near, overwrite=not self.with_features))
         for direction in links.directions:
             total_weights = links.follow(near.new_ones(len(near), 1, 1), direction)
-            yield links.follow(opinion.filled, direction) / total_weights.clamp(min=self.LEAST_WEIGHT)
+            yield data.keep(links.follow(opinion.filled, direction).div_(total_weights.clamp(min=self.LEAST_WEIGHT)))
         if self.with_features:
             products = data.nodes.dense_features[:, None, :, None] * near[:, :, None]
-            yield links.mean(products.flatten(2))
+            yield data.keep(links.mean(products.flatten(2), overwrite=True))
 
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
         return linear_readout(self._blocks(data, opinion), data, self.weight_std)

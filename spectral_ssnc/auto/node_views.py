@@ -18,13 +18,26 @@ from sklearn.preprocessing import normalize
 from torch import Tensor
 
 from .data import NodeData
-from .embeddings import Embedding
+from .embeddings import Embedding, Rows, Standardised
+from .links import LINE
 from .views import FEATURES, NEIGHBOURS, NODE_PRIOR_STD, NodeView, WeightPrior
+from ..numerics.allocation import allocate
 from ..numerics.subspace import random_block, subspace_iteration
 
 # %% ../../nbs/306_node_views.ipynb #6dea1805
-def _scaled(rows: Tensor, data: NodeData) -> Tensor:
-    return data.unit_rows(rows) if data.has_words else data.standardised(rows)
+def _side_by_side(data: NodeData, *blocks: Tensor) -> Standardised:
+    return Standardised(*blocks, n_typical=data.n_typical)
+
+
+def _scaled(rows: Tensor, data: NodeData) -> Rows:
+    return data.unit_rows(rows) if data.has_words else _side_by_side(data, rows)
+
+
+def _features_to_filter(data: NodeData) -> Tensor:
+    """A copy of the dense features. On a huge graph it is in the half precision in which they would travel anyway."""
+    is_halved = data.is_huge and data.n_features > LINE // 2 and not data.has_words
+    features = data.dense_features
+    return allocate(features, dtype=torch.bfloat16 if is_halved else None).copy_(features)
 
 
 def _indicators(matrix: sparse.csr_array) -> sparse.csr_array:
@@ -40,8 +53,8 @@ class OwnFeatures(NodeView):
     def applies(self, data: NodeData) -> bool:
         return data.features is not None
 
-    def rows(self, data: NodeData) -> Embedding:
-        return data.features if data.has_words else data.standardised(data.dense_features)
+    def rows(self, data: NodeData) -> Rows:
+        return data.features if data.has_words else _side_by_side(data, data.dense_features)
 
 
 @dataclass(frozen=True)
@@ -85,8 +98,8 @@ class DiffusedFeatures(NodeView):
     def fit(self, data: NodeData) -> Self:
         return replace(self, steps=max(data.affordable(self.steps), min(self.steps, 2)))
 
-    def rows(self, data: NodeData) -> Embedding:
-        return _scaled(data.links.diffuse(data.dense_features, self.rate, self.steps), data)
+    def rows(self, data: NodeData) -> Rows:
+        return _scaled(data.links.diffuse(_features_to_filter(data), self.rate, self.steps, overwrite=True), data)
 
 
 @dataclass(frozen=True)
@@ -111,14 +124,14 @@ class OwnBesideNeighbours(NodeView):
     def applies(self, data: NodeData) -> bool:
         return data.features is not None
 
-    def rows(self, data: NodeData) -> Embedding:
+    def rows(self, data: NodeData) -> Rows:
         own = data.dense_features
-        near = data.links.mean(own)
+        near = data.links.mean(_features_to_filter(data), overwrite=True)
         if data.has_words:
             return torch.cat([data.unit_rows(own), data.unit_rows(near)], dim=1) / 2**0.5
         if data.n_features > self.narrow:
-            return data.standardised(own, near)
-        return data.standardised(own, near, data.links.mean(near), data.log_degrees)
+            return _side_by_side(data, own, near)
+        return _side_by_side(data, own, near, data.links.mean(near), data.log_degrees)
 
 
 @dataclass(frozen=True)
@@ -131,7 +144,7 @@ class FeaturesAlongArcs(NodeView):
     def applies(self, data: NodeData) -> bool:
         return data.features is not None and self.direction in data.links.directions
 
-    def rows(self, data: NodeData) -> Embedding:
+    def rows(self, data: NodeData) -> Rows:
         return _scaled(data.links.follow(data.dense_features, self.direction), data)
 
 # %% ../../nbs/306_node_views.ipynb #fdf0fce1
@@ -164,13 +177,14 @@ class SpectralCoordinates(NodeView):
 
     def rows(self, data: NodeData) -> Embedding:
         def product(block: Tensor) -> Tensor:
-            return data.links.diffuse(block, self.rate, self.steps)
+            return data.links.diffuse(block, self.rate, self.steps, overwrite=True)
 
         start = random_block(data.n_typical, min(data.n_typical, self.width), data.device)
-        start = torch.nn.functional.pad(start, (0, 0, 0, len(data) - data.n_typical))
+        if data.n_typical < len(data):
+            start = torch.nn.functional.pad(start, (0, 0, 0, len(data) - data.n_typical))
         basis = subspace_iteration(product, start, self.iterations)
         coordinates = product(basis[:, min(self.n_skipped, basis.shape[1] - 1) :])
-        return data.unit_rows(torch.nn.functional.normalize(coordinates, dim=1))
+        return data.unit_rows(torch.nn.functional.normalize(coordinates, dim=1, out=coordinates))
 
 
 @dataclass(frozen=True)

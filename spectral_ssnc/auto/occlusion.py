@@ -7,19 +7,17 @@ __all__ = ['NOISE', 'NODES_PER_FEATURE', 'MOST_POINTS', 'occlusion_weights']
 
 # %% ../../nbs/346_occlusion.ipynb #6b7d1d6a
 from collections.abc import Hashable, Iterator
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .data import NodeData
+from .data import NodeData, with_features
 from .first_opinion import FirstStage
 from .shares import MOST_FITTED, Terms, numeric_names, regression
 from .views import EDGES, STRUCTURE, embed
 from ..estimators.text import Tokens
-from ..graphs.graph import Cache
 
 # %% ../../nbs/346_occlusion.ipynb #0229f7c2
 NOISE = 0.05  # of each feature's deviation
@@ -48,9 +46,7 @@ def _shaken(nodes: NodeData) -> tuple[NodeData, Tensor]:
     assert isinstance(nodes.features, np.ndarray)
     noise = np.random.default_rng(0).standard_normal(nodes.features.shape, np.float32)
     noise *= NOISE * nodes.features.std(axis=0)
-    graph = copy(nodes.graph)
-    graph.cached = Cache()  # which holds the views' rows
-    return replace(nodes, graph=graph, features=nodes.features + noise), torch.from_numpy(noise).to(nodes.device)
+    return with_features(replace(nodes), nodes.features + noise), torch.from_numpy(noise).to(nodes.device)
 
 # %% ../../nbs/346_occlusion.ipynb #8b3a8d26
 MOST_POINTS = 2**14  # that a learner is asked about at once

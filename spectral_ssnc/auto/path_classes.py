@@ -55,11 +55,11 @@ class ClassesAlongPaths(LabelView):
     def fit(self, data: FoldData, opinion: Opinion) -> Self:
         return replace(self, paths=self.paths or self.best_paths(data))
 
-    def _blocks(self, data: FoldData, opinion: Opinion) -> Iterator[Tensor]:
-        yield data.target.inverse_link(opinion.predicted, self.floor)
+    def _blocks(self, data: FoldData, opinion: Opinion) -> Iterator[Scores]:
+        yield opinion.logits(self.floor)
         for path in self.paths:
-            yield known_along(path, data)
-            yield data.nodes.tables.mean(path, opinion.filled)
+            yield data.keep(known_along(path, data))
+            yield data.keep(data.nodes.tables.mean(path, opinion.filled))
 
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
         return linear_readout(self._blocks(data, opinion), data)

@@ -41,7 +41,7 @@ def _count_feature_links(nodes: NodeData) -> int:
         return nodes.others.nnz if nodes.others.nnz <= MOST_LINKS_PER_NODE * len(nodes) else 0
     encoder = nodes.layout.encoder
     has_text = encoder.is_numeric is not None and not encoder.is_numeric.all()
-    if nodes.features is None or has_text:
+    if not nodes.n_features or has_text:
         return 0
     numbers = _numbers(nodes)
     n_ones = count_by_column(numbers, lambda values: values == 1).sum()
@@ -128,14 +128,14 @@ class BeliefPropagation(LabelView):
     def applies(self, data: FoldData) -> bool:
         if not isinstance(data.target, OneClass) or not super().applies(data):
             return False
-        n_arcs = data.nodes.adjacency().nnz
+        n_arcs = data.nodes.links.n_arcs
         if n_arcs > MOST_LINKS_PER_NODE * len(data.nodes) or data.target.n_classes > MOST_CLASSES:
             return False
         return 0 < self._work(data) <= self.MOST_WORK
 
     def _work(self, data: FoldData) -> int:
         n_classes = data.target.n_outputs
-        n_messages = data.nodes.adjacency().nnz + 2 * _count_feature_links(data.nodes)
+        n_messages = data.nodes.links.n_arcs + 2 * _count_feature_links(data.nodes)
         return n_messages * n_classes * min(n_classes // self.LANES + 1, self.MOST_LANE_GROUPS)
 
     def is_promising(self, data: FoldData, opinion: Opinion) -> bool:

@@ -137,7 +137,7 @@ def landmark_readout(
     points: Embedding, targets: Tensor, folds: Sequence[Tensor], ridge: float, n_landmarks: int
 ) -> Readout:
     """As `exact_readout`, with the first `n_landmarks` of the shuffled `points` as the only centres."""
-    landmarks = points[:n_landmarks]
+    landmarks = take_rows(points, torch.arange(min(n_landmarks, len(targets)), device=targets.device))
     eigenvalues, eigenvectors = torch.linalg.eigh(kernel_matrix(landmarks, landmarks, targets.device))
     whitening = (eigenvectors * eigenvalues.rsqrt())[:, eigenvalues > RESOLUTION * eigenvalues[-1]]
     width = whitening.shape[1]

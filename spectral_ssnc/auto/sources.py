@@ -35,7 +35,7 @@ def _scores_from_labels(data: FoldData) -> list[Tensor]:
         around += [data.out_of_fold(known_along(path, data)) for path in by_paths.best_paths(data)]
     _, linear = linear_scores(standardised(*around), data)
     views = [view for view in (LabelDiffusion(), NearestLabels()) if view.applies(data)]
-    return [linear, *(data.out_of_fold(view.logits(data)) for view in views)]
+    return [linear, *(view.scores(data).out_of_fold for view in views)]
 
 
 def _scores_from_nodes(data: FoldData, views: Sequence[View], source: str) -> list[Tensor]:

@@ -122,9 +122,7 @@ class Neighbourhood(NodeView):
         if self.steps or self.paths:
             return [self]
         is_narrow = 0 < nodes.n_features <= self.MOST_PLAIN_FEATURES
-        if not nodes.has_tables and not (
-            is_narrow and nodes.adjacency().nnz * nodes.n_features <= self.MOST_PLAIN_WORK
-        ):
+        if not nodes.has_tables and not (is_narrow and nodes.links.n_arcs * nodes.n_features <= self.MOST_PLAIN_WORK):
             return []
         tables = nodes.tables
         single = [(step,) for step in tables.steps_from(tables.schema.node_type)]

@@ -125,7 +125,7 @@ class Target(ABC):
         return torch.cat([rows, torch.ones_like(rows[..., :1]) if weights is None else weights], dim=-1)
 
     def balanced(self, votes: Tensor) -> Tensor:
-        """`votes` of shape (nodes, models, …), reweighted where a common class would drown a rare one."""
+        """`votes` of shape (nodes, models, …), reweighted where a common class would drown a rare one; in place."""
         return votes
 
     def inverse_link(self, predictions: Tensor, floor: float) -> Tensor:
@@ -196,7 +196,7 @@ class OneClass(Target):
 
     def balanced(self, votes: Tensor) -> Tensor:
         counts = votes.sum(dim=0).clamp(min=1)
-        return votes * (counts.mean() / counts)
+        return votes.mul_(counts.mean() / counts)
 
     def tally(self, mass: Tensor, floor: float) -> Tensor:
         shares = mass / mass.sum(dim=-1, keepdim=True).clamp(min=TINY)

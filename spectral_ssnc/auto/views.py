@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FEATURES', 'NEIGHBOURS', 'LABELS', 'STRUCTURE', 'EDGES', 'SOURCES', 'HALF_FADED', 'NODE_PRIOR_STD', 'WeightPrior',
-           'View', 'NodeView', 'embed', 'labelled_rows', 'Opinion', 'LabelView']
+           'View', 'NodeView', 'rows_of', 'embed', 'labelled_rows', 'Opinion', 'LabelView']
 
 # %% ../../nbs/305_views.ipynb #485dccb5
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from scipy import sparse
 from torch import Tensor
 
 from .data import FoldData, NodeData, Scores
-from .embeddings import Embedding, take_rows
+from .embeddings import Embedding, Rows, Standardised, take_rows
 from ..io.saving import record_name, storable
 
 # %% ../../nbs/305_views.ipynb #1f754b0f
@@ -158,7 +158,7 @@ class NodeView(View):
         """
         return [self.fit(data.nodes)] if self.applies(data.nodes) else []
 
-    def rows(self, data: NodeData) -> Embedding | np.ndarray:
+    def rows(self, data: NodeData) -> Rows | np.ndarray:
         """One row per node. A NumPy array is standardised; a tensor or sparse matrix has rows of about length 1.
 
         Parameters
@@ -174,10 +174,12 @@ class NodeView(View):
         raise NotImplementedError
 
 
-def _checked_rows(view: NodeView, data: NodeData) -> Embedding:
+def _checked_rows(view: NodeView, data: NodeData) -> Rows:
     rows = view.rows(data)
     if rows.shape[0] != len(data):
         raise ValueError(f"{view} gave {rows.shape[0]} rows for {len(data)} nodes. Give one for each node.")
+    if isinstance(rows, Standardised):
+        return rows if data.is_huge else rows[:]
     if isinstance(rows, Tensor):
         return rows.to(data.device, torch.float32)
     if sparse.issparse(rows):
@@ -192,14 +194,20 @@ def _key(view: NodeView) -> tuple[str, str]:
     return record_name(type(view)), repr(vars(view))
 
 
+def rows_of(view: NodeView, data: NodeData) -> Rows:
+    """The rows of `view`, to be taken a few at a time."""
+    return data.cached(_key(view), lambda: _checked_rows(view, data))
+
+
 def embed(view: NodeView, data: NodeData) -> Embedding:
-    """The rows of `view`, on the common scale."""
-    return data.graph.cached(_key(view), lambda: _checked_rows(view, data))
+    """All rows of `view`, on the common scale."""
+    rows = rows_of(view, data)
+    return rows[:] if isinstance(rows, Standardised) else rows
 
 
 def labelled_rows(view: NodeView, data: FoldData) -> Embedding:
     """Those of the labelled nodes. They are kept even when the rows of all nodes are too large to be."""
-    return data.cached(_key(view), lambda: take_rows(embed(view, data.nodes), data.labelled))
+    return data.cached(_key(view), lambda: take_rows(rows_of(view, data.nodes), data.labelled))
 
 # %% ../../nbs/305_views.ipynb #73140068
 @dataclass(frozen=True, eq=False)
@@ -214,6 +222,10 @@ class Opinion:
     def filled(self) -> Tensor:
         """The prediction, with the label in its place wherever the model may see one."""
         return self.data.with_labels(self.predicted)
+
+    def logits(self, floor: float) -> Scores:
+        """The kept slices of the prediction, as logits. `floor` is as in `Target.tally`."""
+        return Scores(*(self.data.target.inverse_link(part, floor) for part in self.data.keep(self.predicted)))
 
 
 @dataclass(frozen=True)
