@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['TRIAL_ABOVE', 'SHORT_LIST', 'SHORT_LIST_IF_MANY', 'MANY_LABELS', 'LEAST_TRIAL_SHARE', 'LEAST_TRIAL_SHARE_IF_MANY',
-           'LEAST_WEIGHT', 'FirstStage', 'fit_first_stage', 'form_opinion']
+           'LEAST_WEIGHT', 'LEAST_SHARE', 'FirstStage', 'fit_first_stage', 'form_opinion']
 
 # %% ../../nbs/315_first_opinion.ipynb #3bd1efe4
 from collections.abc import Iterable, Sequence
@@ -33,10 +33,14 @@ LEAST_TRIAL_SHARE = 0.05  # of the largest weight
 LEAST_TRIAL_SHARE_IF_MANY = 0.15  # each member then costs more
 
 
-def _short_list(members: list[Member], sample_scores: list[Tensor], data: FoldData) -> list[Member]:
+def _short_list(candidates: Iterable[Member], data: FoldData) -> list[Member]:
     n_labels = len(data.labelled)
-    if n_labels <= TRIAL_ABOVE or not members:
-        return members
+    if n_labels <= TRIAL_ABOVE:
+        return list(candidates)
+    tried = [(member, member.sample_scores(data)) for member in candidates]  # each while its rows are still cached
+    if not tried:
+        return []
+    members, sample_scores = zip(*tried, strict=True)
     is_held_out = data.is_held_out[data.sample]
     labels = data.sample[is_held_out]
     scores = [usual_scale(each) * each[is_held_out] for each in sample_scores]
@@ -54,6 +58,7 @@ def _short_list(members: list[Member], sample_scores: list[Tensor], data: FoldDa
 
 # %% ../../nbs/315_first_opinion.ipynb #6d913f5d
 LEAST_WEIGHT = 0.05
+LEAST_SHARE = 0.03  # of all weight
 
 
 @storable
@@ -72,7 +77,7 @@ class FirstStage:
 
 def fit_first_stage(data: FoldData, views: Sequence[NodeView]) -> tuple[FirstStage, list[Solution]]:
     """The stage, and the solution of each of its members on `data`."""
-    members = _short_list(*tune_members(data, views), data)
+    members = _short_list(tune_members(data, views), data)
     solutions = [member.solve(data) for member in in_stages("Solving views", members)]
     is_graded = data.folds.n_folds > 0
     scales = [usual_scale(solution.out_of_fold) if is_graded else 1.0 for solution in solutions]
@@ -81,7 +86,8 @@ def fit_first_stage(data: FoldData, views: Sequence[NodeView]) -> tuple[FirstSta
     stack = cross_fit_stack(scores, priors, data)
 
     weights = stack.weights * np.array(scales, np.float32)
-    kept = np.flatnonzero(weights.max(axis=0) > LEAST_WEIGHT)
+    usual_weights = stack.weights.mean(axis=0)
+    kept = np.flatnonzero((weights.max(axis=0) > LEAST_WEIGHT) & (usual_weights > LEAST_SHARE * usual_weights.sum()))
     stage = FirstStage(tuple(members[number] for number in kept), Stack(weights[:, kept], stack.bias), is_graded)
     return stage, [solutions[number] for number in kept]
 

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['WORTH_SKIPPING', 'BLOCK_NODES', 'RIDGES', 'RIDGE_SAMPLE', 'EXACT_LABELS', 'EXACT_COMPARISONS', 'ROOM_TO_GROW',
-           'LANDMARKS', 'FEWEST_LANDMARKS', 'LANDMARK_COMPARISONS', 'Solution', 'node_scores', 'Learner', 'is_exact',
-           'count_landmarks', 'KernelRidge']
+           'LANDMARKS', 'FEWEST_LANDMARKS', 'LANDMARK_COMPARISONS', 'FAINT', 'LOW_RANK', 'LANDMARKS_PER_RANK',
+           'FEWEST_IF_LOW_RANK', 'Solution', 'node_scores', 'Learner', 'is_exact', 'count_landmarks', 'KernelRidge']
 
 # %% ../../nbs/312_learners.ipynb #02befd5a
 from collections.abc import Iterator
@@ -69,22 +69,30 @@ class Learner:
     def applies(self, view: NodeView, data: FoldData) -> bool:
         return True
 
-    def tune(self, points: Embedding, data: FoldData) -> tuple[Self, Tensor]:
-        """A copy with its constants chosen, and its out-of-fold scores on `data.sample`."""
-        raise NotImplementedError
+    def tune(self, points: Embedding, data: FoldData) -> Self:
+        """A copy with its constants chosen."""
+        return self
+
+    def sample_scores(self, points: Embedding, data: FoldData) -> Tensor:
+        """Out-of-fold scores on `data.sample`, by which a short list is drawn up."""
+        return self.solve(points, data).out_of_fold[data.sample]
 
     def solve(self, points: Embedding, data: FoldData) -> Solution:
         raise NotImplementedError
 
 # %% ../../nbs/312_learners.ipynb #e6a72d0c
 RIDGES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-RIDGE_SAMPLE = 400  # labels: the optimum is flat, and an eigendecomposition costs their cube
+RIDGE_SAMPLE = 320  # labels: the optimum is flat, and an eigendecomposition costs their cube
 EXACT_LABELS = 1500, 5000  # the least and the largest limit
 EXACT_COMPARISONS = 10**8  # of a node with a label
 ROOM_TO_GROW = 2
 LANDMARKS = 1000
 FEWEST_LANDMARKS = 400
 LANDMARK_COMPARISONS = 4 * 10**8
+FAINT = 0.05  # of the ridge: the fit keeps less than that share of a direction with so small an eigenvalue
+LOW_RANK = 0.6  # of the sample
+LANDMARKS_PER_RANK = 3
+FEWEST_IF_LOW_RANK = 100
 
 
 def is_exact(n_nodes: int, n_labels: int) -> bool:
@@ -117,19 +125,23 @@ class KernelRidge(Learner):
     most_exact: int = 0
     n_landmarks: int = LANDMARKS
 
-    def _best_ridge(self, points: Embedding, data: FoldData) -> int:
+    def tune(self, points: Embedding, data: FoldData) -> Self:
         some, targets = _of_labels(points, data.first_labels(RIDGE_SAMPLE), data)
-        correlations = _correlations(leave_one_out(some, targets, RIDGES), targets)
-        has_signal = correlations.max() > 0
-        return int(correlations.argmax()) if has_signal else RIDGES.index(KernelRidge.ridge)
+        scores, eigenvalues = leave_one_out(some, targets, RIDGES)
+        correlations = _correlations(scores, targets)
+        ridge = RIDGES[int(correlations.argmax())] if correlations.max() > 0 else KernelRidge.ridge
 
-    def tune(self, points: Embedding, data: FoldData) -> tuple[Self, Tensor]:
-        ridge = RIDGES[self._best_ridge(points, data)]
-        scores = leave_one_out_at(*_of_labels(points, data.sample, data), ridge)
         n_labels = len(data.labelled)
         most_exact = ROOM_TO_GROW * max(n_labels, EXACT_LABELS[0]) if is_exact(len(data.nodes), n_labels) else 0
         n_landmarks = min(self.n_landmarks, count_landmarks(len(data.nodes)))
-        return replace(self, ridge=ridge, most_exact=most_exact, n_landmarks=n_landmarks), scores
+        rank = int((eigenvalues * n_labels / len(targets) > FAINT * ridge).sum())
+        if rank < LOW_RANK * len(targets) and LANDMARKS_PER_RANK * rank < n_labels / 2:
+            most_exact = 0
+            n_landmarks = min(n_landmarks, max(LANDMARKS_PER_RANK * rank, FEWEST_IF_LOW_RANK))
+        return replace(self, ridge=ridge, most_exact=most_exact, n_landmarks=n_landmarks)
+
+    def sample_scores(self, points: Embedding, data: FoldData) -> Tensor:
+        return leave_one_out_at(*_of_labels(points, data.sample, data), self.ridge)
 
     def solve(self, points: Embedding, data: FoldData) -> Readout:
         targets = data.target.residuals

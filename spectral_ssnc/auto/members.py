@@ -6,7 +6,7 @@
 __all__ = ['LEARNERS', 'Member', 'tune_members']
 
 # %% ../../nbs/314_members.ipynb #d914a87c
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,13 +14,14 @@ from torch import Tensor
 
 from .data import FoldData
 from .learners import KernelRidge, Learner, Solution
+from .telling_words import TellingWords
 from .trees import BoostedTrees
 from .views import NodeView, labelled_rows
 from ..io.saving import storable
 from ..numerics.progress import in_stages
 
 # %% ../../nbs/314_members.ipynb #d2d4a12c
-LEARNERS = KernelRidge(), BoostedTrees()
+LEARNERS = KernelRidge(), BoostedTrees(), TellingWords()
 
 
 @storable
@@ -31,16 +32,13 @@ class Member(NamedTuple):
     def solve(self, data: FoldData) -> Solution:
         return self.learner.solve(labelled_rows(self.view, data), data)
 
+    def sample_scores(self, data: FoldData) -> Tensor:
+        return self.learner.sample_scores(labelled_rows(self.view, data), data)
 
-def tune_members(data: FoldData, views: Sequence[NodeView]) -> tuple[list[Member], list[Tensor]]:
-    """A member for each view and learner that apply, and the out-of-fold scores of each on the sample."""
-    members = []
-    sample_scores = []
+
+def tune_members(data: FoldData, views: Sequence[NodeView]) -> Iterator[Member]:
+    """A member for each view and learner that apply."""
     for view in chain.from_iterable(each.variants(data) for each in in_stages("Trying views", views)):
-        points = labelled_rows(view, data)
         for learner in LEARNERS:
             if learner.applies(view, data):
-                tuned, scores = learner.tune(points, data)
-                members.append(Member(view, tuned))
-                sample_scores.append(scores)
-    return members, sample_scores
+                yield Member(view, learner.tune(labelled_rows(view, data), data))

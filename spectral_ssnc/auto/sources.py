@@ -40,7 +40,7 @@ def _scores_from_labels(data: FoldData) -> list[Tensor]:
 
 def _scores_from_nodes(data: FoldData, views: Sequence[View], source: str) -> list[Tensor]:
     views = [view for view in views if not isinstance(view, Neighbourhood)]
-    members, _ = tune_members(data, [view for view in views if isinstance(view, NodeView) and view.source == source])
+    members = tune_members(data, [view for view in views if isinstance(view, NodeView) and view.source == source])
     return [member.solve(data).out_of_fold for member in members]
 
 

@@ -81,9 +81,8 @@ class BoostedTrees(Learner):
         )
         return replace(self, settings=sized)
 
-    def tune(self, points: Embedding, data: FoldData) -> tuple[Self, Tensor]:
-        tuned = self.sized(data)
-        return tuned, tuned.solve(points, data).out_of_fold[data.sample]
+    def tune(self, points: Embedding, data: FoldData) -> Self:
+        return self.sized(data)
 
     def solve(self, points: Embedding, data: FoldData) -> Forests:
         table = points.cpu().numpy()
