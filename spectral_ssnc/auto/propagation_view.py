@@ -64,7 +64,7 @@ FIRST_SWEEPS = 3  # until the messages know something, EM can only learn noise
 TRIAL_STEPS = 4
 FEWEST_PER_CLASS = 5  # labels, in the mean: with fewer, hiding some would wipe out whole classes
 TRIAL_LABELS = 100  # to hide, if that is at most about a third
-CLEARLY_WORSE = 1.5  # standard errors of the difference in log-loss
+CLEARLY_WORSE = 1.0  # standard errors of the difference in log-loss
 LEAST_MARGINAL = 1e-6
 
 

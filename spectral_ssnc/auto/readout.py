@@ -165,7 +165,7 @@ def landmark_readout(
     if is_kept:
         rows = [list(blocks) for blocks in rows]
     parts = [_normal_equations(blocks, targets[labels], width) for blocks, labels in zip(rows, groups, strict=True)]
-    total = sum(parts[1:], parts[0].double())
+    total = sum(parts[1:], parts[0].to(torch.float32 if is_kept else torch.float64, copy=True))
     total.diagonal().add_(ridge)
     weights = torch.stack([*(_solve_normal(total - part) for part in parts[: len(folds)]), _solve_normal(total)], dim=1)
 

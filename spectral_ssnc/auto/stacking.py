@@ -54,7 +54,7 @@ class Stack(NamedTuple):
 BIAS_STD = 0.5  # of the prior around the target's guess
 START_OFFSET = 0.05  # u = 0 is a stationary point, so we start beside it
 PASSES = 80
-TOLERANCE = 3e-5
+TOLERANCE = 1e-4
 
 
 def fit_stack(

@@ -61,6 +61,7 @@ class BoostedTrees(Learner):
     FEWEST_LABELS: ClassVar[int] = 100  # fewer cannot choose among a hundred columns
     MOST_OUTPUTS: ClassVar[int] = 10  # beyond two, each has a tree of its own in every round
     ROUNDS_IF_MANY: ClassVar[float] = 0.4  # so they get this share of the rounds, with longer steps
+    ROUNDS_IF_LARGE: ClassVar[float] = 0.6  # with thousands of labels a tree errs less, and its step can be longer
     LABELS_PER_LEAF: ClassVar[int] = 200
     MOST_LEAVES: ClassVar[int] = 24
 
@@ -75,6 +76,8 @@ class BoostedTrees(Learner):
         settings = self.settings
         n_leaves = np.clip(len(data.labelled) // self.LABELS_PER_LEAF, settings.n_leaves, self.MOST_LEAVES)
         share = 1 if data.target.n_outputs <= 2 else self.ROUNDS_IF_MANY
+        if n_leaves == self.MOST_LEAVES:
+            share = min(share, self.ROUNDS_IF_LARGE)
         n_rounds = round(share * settings.n_rounds)
         sized = settings._replace(
             n_leaves=int(n_leaves), n_rounds=n_rounds, learning_rate=settings.learning_rate / share

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 # %% ../../nbs/032_triangular.ipynb #bbc123bd
-BLOCK = 256  # rows: enough for a product to run at full speed
+BLOCK = 128  # rows: enough for a product to run at full speed
 
 
 def inverse_factor(matrix: Tensor) -> Tensor:
