@@ -26,6 +26,7 @@ from .node_views import NODE_VIEWS
 from .path_classes import ClassesAlongPaths
 from .path_views import FeaturesAlongPath, ReachedNodes
 from .propagation_view import BeliefPropagation
+from .second_look import SecondLook
 from .stacking import Stack, cross_fit_stack
 from .table_views import EdgeSummaries, EdgeWords, Neighbourhood
 from .views import LabelView, NodeView, View, WeightPrior
@@ -39,6 +40,7 @@ LABEL_VIEWS = (
     Smoothing(),
     Correction(),
     NeighbourClasses(),
+    SecondLook(),
     ClassesAlongPaths(),
     TreesOnLabels(),
     WordClasses(),

@@ -25,10 +25,15 @@ FEWEST_LINEAR_LABELS = 3000
 WEIGHT_STD = 3.0
 
 
-def linear_scores(rows: Tensor, data: FoldData, weight_std: float = WEIGHT_STD) -> tuple[Tensor, Tensor]:
-    """From a row for each label: the weights (columns, outputs) fitted on all, and the out-of-fold scores."""
+def linear_scores(
+    rows: Tensor, data: FoldData, weight_std: float = WEIGHT_STD, fewest: int = FEWEST_LINEAR_LABELS
+) -> tuple[Tensor, Tensor]:
+    """From a row for each label: the weights (columns, outputs) of the last model, and the out-of-fold scores.
+
+    With very many labels it is fitted on only some, but on no fewer than `fewest`.
+    """
     numbers = torch.arange(len(rows), device=rows.device)
-    used = numbers[: max(LINEAR_WORK // (rows.shape[1] * data.target.n_outputs), FEWEST_LINEAR_LABELS)]
+    used = numbers[: max(LINEAR_WORK // (rows.shape[1] * data.target.n_outputs), fewest)]
     with_constant = torch.nn.functional.pad(rows[used], (0, 1), value=1)
     weights = data.target.take(used).fit_linear(with_constant, data.train[used], weight_std**-2)[:-1]
     out_of_fold = rows.new_empty(len(rows), data.target.n_outputs)
@@ -38,12 +43,14 @@ def linear_scores(rows: Tensor, data: FoldData, weight_std: float = WEIGHT_STD) 
     return weights[:, -1], out_of_fold
 
 
-def linear_readout(blocks: Iterable[Scores], data: FoldData, weight_std: float = WEIGHT_STD) -> Scores:
+def linear_readout(
+    blocks: Iterable[Scores], data: FoldData, weight_std: float = WEIGHT_STD, fewest: int = FEWEST_LINEAR_LABELS
+) -> Scores:
     """The scores of a linear model of `blocks`, each the kept slices of some columns."""
     kept = [torch.cat([block.out_of_fold, block.final]) for block in blocks]
     n_labels = len(data.labelled)
     rows = Standardised(*kept, n_typical=n_labels + data.nodes.n_typical)
-    weights, out_of_fold = linear_scores(rows[:n_labels], data, weight_std)
+    weights, out_of_fold = linear_scores(rows[:n_labels], data, weight_std, fewest)
     starts = range(n_labels, rows.shape[0], BLOCK_NODES)
     return Scores(torch.cat([rows[start : start + BLOCK_NODES] @ weights for start in starts]), out_of_fold)
 
@@ -65,8 +72,8 @@ class NeighbourClasses(LabelView):
         fits = len(data.nodes) * data.n_models * n_products <= BLOCK_VALUES
         return replace(self, with_features=self.with_features and fits and 0 < n_products <= self.MOST_PRODUCTS)
 
-    def _blocks(self, data: FoldData, opinion: Opinion) -> Iterator[Scores]:
-        """They are made one at a time, to save memory."""
+    def blocks(self, data: FoldData, opinion: Opinion) -> Iterator[Scores]:
+        """The parts of the rows. They are made one at a time, to save memory."""
         links = data.nodes.links
         yield opinion.logits(self.floor)
         yield data.keep(links.mean(data.known, overwrite=True))
@@ -81,4 +88,4 @@ class NeighbourClasses(LabelView):
             yield data.keep(links.mean(products.flatten(2), overwrite=True))
 
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
-        return linear_readout(self._blocks(data, opinion), data, self.weight_std)
+        return linear_readout(self.blocks(data, opinion), data, self.weight_std)
