@@ -19,7 +19,7 @@ from .label_trees import TreesOnLabels
 from .label_views import Correction, LabelDiffusion, Smoothing
 from .learned_filter import LearnedFilter
 from .learners import Solution
-from .mean_field import ClassCentres, LinkClasses, WordClasses
+from .mean_field import ClassCentres, IndependentCentres, LinkClasses, WordClasses
 from .nearest_labels import NearestLabels
 from .neighbour_classes import NeighbourClasses
 from .node_views import NODE_VIEWS
@@ -46,6 +46,7 @@ LABEL_VIEWS = (
     WordClasses(),
     LinkClasses(),
     ClassCentres(),
+    IndependentCentres(),
     BeliefPropagation(),
 )
 TABLE_VIEWS = (EdgeSummaries(), EdgeWords(), Neighbourhood(), ReachedNodes(), FeaturesAlongPath())

@@ -26,7 +26,7 @@ from ..numerics.progress import in_stages
 
 # %% ../../nbs/315_first_opinion.ipynb #3171f266
 TRIAL_ABOVE = 1.5 * SAMPLE_SIZE  # labels; with fewer, solving every member costs little more than tuning it
-SHORT_LIST = 6
+SHORT_LIST = 5
 SHORT_LIST_IF_MANY = 4
 MANY_LABELS = 2500
 LEAST_TRIAL_SHARE = 0.05  # of the largest weight
@@ -58,7 +58,7 @@ def _short_list(candidates: Iterable[Member], data: FoldData) -> list[Member]:
 
 # %% ../../nbs/315_first_opinion.ipynb #6d913f5d
 LEAST_WEIGHT = 0.05
-LEAST_SHARE = 0.03  # of all weight
+LEAST_SHARE = 0.04  # of all weight
 
 
 @storable

@@ -61,14 +61,14 @@ def _in_half_precision(columns: Tensor) -> Tensor:
 
 
 def _by_columns(function: Callable[[Tensor], Tensor], values: Tensor, overwrite: bool) -> Tensor:
-    """`function` of a matrix, applied to a few columns of `values` at a time."""
+    """`function` of a matrix, which it may overwrite, applied to a few columns of `values` at a time."""
     matrix = values.reshape(len(values), -1)
     if not matrix.is_floating_point():
         matrix = matrix.float()
     width = max(BLOCK_VALUES // len(values) // LINE, 1) * LINE
     is_huge = len(values) > HUGE_ABOVE
     if matrix.shape[1] <= width and not is_huge:
-        return function(matrix).reshape(values.shape)
+        return function(matrix if overwrite else matrix.clone()).reshape(values.shape)
     result = matrix if overwrite else allocate(matrix)
     for some, place in zip(matrix.split(width, dim=1), result.split(width, dim=1), strict=True):
         fills_two_lines = is_huge and some.shape[1] > LINE // 2
@@ -118,7 +118,7 @@ class Links:
         """The weighted mean over each node's neighbours, or 0 if it has none. It may `overwrite` the `values`."""
 
         def of_columns(some: Tensor) -> Tensor:
-            scaled = torch.mul(some, self._root_degrees[:, None].to(some.dtype), out=allocate(some))
+            scaled = some.mul_(self._root_degrees[:, None].to(some.dtype))
             return self.step(scaled).div_(self._total_weights.to(some.dtype))
 
         return _by_columns(of_columns, values, overwrite)

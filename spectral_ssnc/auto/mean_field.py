@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['LEAST_COUNT', 'LEAST_VARIANCE', 'LEAST_SIGNAL', 'SHARPNESS_PRIOR', 'word_evidence', 'whitened',
-           'measurement_evidence', 'MeanField', 'WordClasses', 'LinkClasses', 'ClassCentres']
+           'measurement_evidence', 'MeanField', 'WordClasses', 'LinkClasses', 'ClassCentres', 'IndependentCentres']
 
 # %% ../../nbs/322_mean_field.ipynb #3eaf680c
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from scipy import sparse
 from torch import Tensor
 
 from .data import FoldData, NodeData, Scores
+from .embeddings import z_scores
 from .stacking import cross_fit_stack
 from .targets import OneClass
 from .views import LabelView, Opinion, WeightPrior
@@ -53,14 +55,16 @@ def whitened(rows: Tensor, n_typical: int) -> Tensor:
     return multiply(centred, directions * (variances.clamp(min=0) + floor).rsqrt())
 
 
-def measurement_evidence(rows: Tensor, soft: Tensor, n_typical: int) -> Tensor:
-    """As `word_evidence`, for `whitened` rows. The centres are those of the typical nodes."""
+def measurement_evidence(rows: Tensor, soft: Tensor, n_typical: int, is_diagonal: bool = False) -> Tensor:
+    """As `word_evidence`, for `whitened` rows, or for z-scores if Σ `is_diagonal`. Centres are of the typical nodes."""
     width = rows.shape[1]
     own = torch.nn.functional.pad(soft[:n_typical], (0, 0, 0, 0, 0, len(soft) - n_typical))
     sums = multiply(rows, own, transpose=True).transpose(0, 1)  # (models, width, classes)
     sizes = own.sum(dim=0)
     centres = sums / (sizes[:, None] + 1)
     within = torch.eye(width, device=rows.device) * (1 + LEAST_VARIANCE) - centres @ sums.mT / n_typical
+    if is_diagonal:
+        within = within.diagonal(dim1=1, dim2=2).diag_embed()
     directions = torch.linalg.solve(within, sums)
     of_sums = (sums * directions).sum(dim=1)
     signal = ((of_sums - width * own.square().sum(dim=0)) / (sizes + 1)).sum(dim=-1) / (width * n_typical)
@@ -125,12 +129,16 @@ class MeanField(LabelView, is_base=True):
     def fit(self, data: FoldData, opinion: Opinion) -> Self:
         return self.calibrated(data, opinion.filled)
 
-    def scores(self, data: FoldData, opinion: Opinion) -> Scores:
+    def settled(self, data: FoldData, opinion: Opinion) -> Tensor:
+        """The `logits` of the last round."""
         soft = opinion.filled
         for _ in range(self.rounds - 1):
             predicted = self.proba(data, soft).lerp_(opinion.predicted, self.damping)
             soft = data.with_labels(predicted)
-        return data.keep(self.logits(data, soft))
+        return self.logits(data, soft)
+
+    def scores(self, data: FoldData, opinion: Opinion) -> Scores:
+        return data.keep(self.settled(data, opinion))
 
 # %% ../../nbs/322_mean_field.ipynb #93956e9c
 @dataclass(frozen=True)
@@ -189,3 +197,35 @@ class ClassCentres(MeanField):
             ("whitened", self.width), lambda: whitened(nodes.dense_features[:, : self.width], nodes.n_typical)
         )
         return measurement_evidence(rows, soft, nodes.n_typical)
+
+# %% ../../nbs/322_mean_field.ipynb #b6c1cbaf
+@dataclass(frozen=True)
+class IndependentCentres(ClassCentres):
+    """The same with a diagonal covariance, run until it settles."""
+
+    rounds: int = 20
+    damping: float = 0.0
+
+    is_posterior: ClassVar[bool] = True
+    MOST_WORK: ClassVar[int] = MeanField.MOST_WORK // 10  # for its ten times as many rounds
+    ENOUGH_LABELS: ClassVar[int] = 20  # for each coordinate of each centre
+
+    def applies(self, data: FoldData) -> bool:
+        n_coordinates = min(data.nodes.n_features, self.width) * data.target.n_outputs
+        return super().applies(data) and len(data.labelled) < self.ENOUGH_LABELS * n_coordinates
+
+    def choices(self) -> list[MeanField]:
+        return [self, ClassCentres(width=self.width)]
+
+    def fit(self, data: FoldData, opinion: Opinion) -> Self:
+        return self
+
+    def settled(self, data: FoldData, opinion: Opinion) -> Tensor:
+        return data.cached(self, partial(super().settled, data, opinion))  # belief propagation may start from them
+
+    def evidence(self, data: FoldData, soft: Tensor) -> Tensor:
+        nodes = data.nodes
+        rows = data.cached(
+            ("z-scores", self.width), lambda: z_scores(nodes.dense_features[:, : self.width], nodes.n_typical)
+        )
+        return measurement_evidence(rows, soft, nodes.n_typical, is_diagonal=True)

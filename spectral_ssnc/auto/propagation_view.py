@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['MOST_LINKS_PER_NODE', 'FIRST_SWEEPS', 'TRIAL_STEPS', 'FEWEST_PER_CLASS', 'TRIAL_LABELS', 'CLEARLY_WORSE',
-           'LEAST_MARGINAL', 'BeliefPropagation']
+           'LEAST_MARGINAL', 'BeliefPropagation', 'PropagationFromMixture']
 
 # %% ../../nbs/323_propagation_view.ipynb #996bae80
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from scipy import sparse
 from torch import Tensor
 
 from .data import FoldData, NodeData, Scores
-from .mean_field import ClassCentres, MeanField, WordClasses
+from .mean_field import ClassCentres, IndependentCentres, MeanField, WordClasses
 from .targets import OneClass
 from .views import LabelView, Opinion, WeightPrior
 from ..blockmodel.engine import Engine
@@ -169,7 +169,9 @@ class BeliefPropagation(LabelView):
 
     def _with_rounds(self, engine: Engine, data: FoldData, first: Tensor) -> Self:
         """A copy that learns its priors from the marginals, unless those are clearly worse than the `first`."""
-        features = next((view for view in (WordClasses(), ClassCentres()) if view.applies(data)), None)
+        features = next(
+            (view for view in (WordClasses(), IndependentCentres(), ClassCentres()) if view.applies(data)), None
+        )
         fitted = self
         priors = first
         while features is not None and len(fitted.rounds) < self.MOST_ROUNDS:
@@ -196,7 +198,21 @@ class BeliefPropagation(LabelView):
             priors = features.proba(data, self._marginals(engine, data, priors, self.EARLY_SWEEPS))
         return priors
 
+    def _with_best_start(self, structure: FactorGraph, data: FoldData, opinion: Opinion) -> Self:
+        """Itself, or a copy that starts from a mixture, if that suits the held-out labels better."""
+        usual = self._first_priors(structure, data, opinion)
+        other = PropagationFromMixture(**vars(self))
+        if usual is None or not other.mixture.applies(data):
+            return self
+        both = torch.stack([data.out_of_fold(usual), data.out_of_fold(other.mixture_priors(data, opinion))], dim=1)
+        losses = data.target.losses((both + LEAST_MARGINAL).log(), data.is_held_out[:, None].float())
+        return cast(Self, other) if losses[1] < losses[0] else self
+
     def fit(self, data: FoldData, opinion: Opinion) -> Self:
+        structure, _ = _prepared(data)
+        return self._with_best_start(structure, data, opinion)._learned(data, opinion)
+
+    def _learned(self, data: FoldData, opinion: Opinion) -> Self:
         rng = np.random.default_rng(0)
         structure, engine = _prepared(data)
         labels = _labels(data)
@@ -216,3 +232,16 @@ class BeliefPropagation(LabelView):
             self._key, lambda: self._last_priors(engine, data, self._first_priors(structure, data, opinion))
         )
         return data.keep(data.target.inverse_link(self._marginals(engine, data, priors, self.max_sweeps), self.floor))
+
+
+@dataclass(frozen=True)
+class PropagationFromMixture(BeliefPropagation):
+    """The same, with the probabilities of a `mixture` as the first priors."""
+
+    mixture: IndependentCentres = field(default_factory=IndependentCentres, repr=False)
+
+    def mixture_priors(self, data: FoldData, opinion: Opinion) -> Tensor:
+        return data.target.link(self.mixture.settled(data, opinion) + data.target.guess)
+
+    def _first_priors(self, structure: FactorGraph, data: FoldData, opinion: Opinion) -> Tensor:
+        return self.mixture_priors(data, opinion)
