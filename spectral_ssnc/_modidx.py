@@ -561,6 +561,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                                                      'spectral_ssnc/auto/neighbour_classes.py'),
                                                       'spectral_ssnc.auto.neighbour_classes.NeighbourClasses.scores': ( 'neighbour_classes.html#neighbourclasses.scores',
                                                                                                                         'spectral_ssnc/auto/neighbour_classes.py'),
+                                                      'spectral_ssnc.auto.neighbour_classes._labels_then_nodes': ( 'neighbour_classes.html#_labels_then_nodes',
+                                                                                                                   'spectral_ssnc/auto/neighbour_classes.py'),
                                                       'spectral_ssnc.auto.neighbour_classes.linear_readout': ( 'neighbour_classes.html#linear_readout',
                                                                                                                'spectral_ssnc/auto/neighbour_classes.py'),
                                                       'spectral_ssnc.auto.neighbour_classes.linear_scores': ( 'neighbour_classes.html#linear_scores',

@@ -38,7 +38,7 @@ class _Through:
 
         def multiply(values: Tensor) -> Tensor:
             there_and_back = factor(factor(values, transpose=True))
-            return there_and_back.addcmul_(values, diagonal.view(_per_node(values)).to(values.dtype), value=-1)
+            return there_and_back.addcmul_(values, diagonal.view(_per_node(values)), value=-1)
 
         return multiply
 
@@ -60,7 +60,7 @@ def _in_half_precision(columns: Tensor) -> Tensor:
     return line
 
 
-def _by_columns(function: Callable[[Tensor], Tensor], values: Tensor, overwrite: bool) -> Tensor:
+def _by_columns(function: Callable[[Tensor], Tensor], values: Tensor, overwrite: bool, may_halve: bool) -> Tensor:
     """`function` of a matrix, which it may overwrite, applied to a few columns of `values` at a time."""
     matrix = values.reshape(len(values), -1)
     if not matrix.is_floating_point():
@@ -71,8 +71,8 @@ def _by_columns(function: Callable[[Tensor], Tensor], values: Tensor, overwrite:
         return function(matrix if overwrite else matrix.clone()).reshape(values.shape)
     result = matrix if overwrite else allocate(matrix)
     for some, place in zip(matrix.split(width, dim=1), result.split(width, dim=1), strict=True):
-        fills_two_lines = is_huge and some.shape[1] > LINE // 2
-        some = _in_half_precision(some) if fills_two_lines else allocate(some).copy_(some)
+        is_halved = may_halve and is_huge and some.shape[1] > LINE // 2  # fewer columns fit a line as they are
+        some = _in_half_precision(some) if is_halved else allocate(some, dtype=torch.float32).copy_(some)
         place.copy_(function(some)[:, : place.shape[1]])
     return result.reshape(values.shape)
 
@@ -121,7 +121,7 @@ class Links:
             scaled = some.mul_(self._root_degrees[:, None].to(some.dtype))
             return self.step(scaled).div_(self._total_weights.to(some.dtype))
 
-        return _by_columns(of_columns, values, overwrite)
+        return _by_columns(of_columns, values, overwrite, may_halve=self._through is None)
 
     def diffuse(self, values: Tensor, rate: float, steps: int, more_steps: int = 0, overwrite: bool = False) -> Tensor:
         """The sum of (rate Â)^k `values`, for k from 0 to `steps`; and then Â times that, `more_steps` times."""
@@ -135,4 +135,4 @@ class Links:
                 total = self.step(total)
             return total
 
-        return _by_columns(of_columns, values, overwrite)
+        return _by_columns(of_columns, values, overwrite, may_halve=self._through is None)

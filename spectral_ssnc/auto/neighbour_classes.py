@@ -43,11 +43,15 @@ def linear_scores(
     return weights[:, -1], out_of_fold
 
 
+def _labels_then_nodes(block: Scores) -> Tensor:
+    return torch.cat([block.out_of_fold, block.final])
+
+
 def linear_readout(
     blocks: Iterable[Scores], data: FoldData, weight_std: float = WEIGHT_STD, fewest: int = FEWEST_LINEAR_LABELS
 ) -> Scores:
     """The scores of a linear model of `blocks`, each the kept slices of some columns."""
-    kept = [torch.cat([block.out_of_fold, block.final]) for block in blocks]
+    kept = list(map(_labels_then_nodes, blocks))
     n_labels = len(data.labelled)
     rows = Standardised(*kept, n_typical=n_labels + data.nodes.n_typical)
     weights, out_of_fold = linear_scores(rows[:n_labels], data, weight_std, fewest)

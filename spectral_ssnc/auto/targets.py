@@ -199,7 +199,8 @@ class OneClass(Target):
         return votes.mul_(counts.mean() / counts)
 
     def tally(self, mass: Tensor, floor: float) -> Tensor:
-        shares = mass / mass.sum(dim=-1, keepdim=True).clamp(min=TINY)
+        shares = mass.clamp(min=0)  # a product through other types subtracts, and may round to just below 0
+        shares /= shares.sum(dim=-1, keepdim=True).clamp(min=TINY)
         logits = shares.add_(floor / self.n_classes).log_()
         return logits.sub_(logits.mean(dim=-1, keepdim=True))
 
