@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.metrics import balanced_accuracy_score
 
 import spectral_ssnc as ssnc
@@ -80,6 +81,24 @@ def test_reaches_belief_propagation_on_a_sparse_block_model():
     labels = np.where(np.arange(4000) < 200, y, -1)
     best = np.mean(ssnc.belief_propagation(graph, model, labels).marginals.argmax(axis=1) == y)
     assert ssnc.NodeClassifier().fit(graph, labels).score(graph, y) > best - 0.015
+
+
+@pytest.mark.parametrize("edge_noise", [0.25, 1.0])
+def test_reaches_the_optimum_with_gaussian_features(edge_noise):
+    model = ssnc.JSBM.planted(4000, 0, 3, degree=6, edge_noise=edge_noise)
+    graph, y = ssnc.sample_contextual(model, np.eye(3, 8), random_state=7)
+    labels = np.where(np.arange(4000) < 200, y, -1)
+    best = ssnc.belief_propagation(graph, model, labels, prior=softmax(graph.features[:, :3], axis=1)).marginals
+    optimum = np.mean((best.argmax(axis=1) == y)[200:])
+    assert ssnc.NodeClassifier().fit(graph, labels).score(graph[200:], y[200:]) > optimum - 0.015
+
+
+def test_the_length_of_a_text_is_not_lost():
+    rng = np.random.default_rng(0)
+    y = np.arange(400) % 2
+    words = sparse.csr_array(rng.random((400, 2000)) < np.where(y, 0.02, 0.01)[:, None])
+    graph = ssnc.Graph(sparse.csr_array((400, 400)), words)
+    assert ssnc.NodeClassifier().fit(graph[:40], y[:40]).score(graph[40:], y[40:]) > 0.93  # counting words gives 0.97
 
 
 def test_many_labels_take_the_landmark_path():

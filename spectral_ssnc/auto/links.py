@@ -7,6 +7,7 @@ __all__ = ['LEAST_WEIGHT', 'HUGE_ABOVE', 'BLOCK_VALUES', 'LINE', 'Links']
 
 # %% ../../nbs/301_links.ipynb #d7b588cc
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -78,7 +79,10 @@ def _by_columns(function: Callable[[Tensor], Tensor], values: Tensor, overwrite:
 
 # %% ../../nbs/301_links.ipynb #c59cf156
 class Links:
-    """Products with the links of one graph. Each takes a tensor whose first axis is that of the nodes."""
+    """Products with the links of one graph. Each takes a tensor whose first axis is that of the nodes.
+
+    With `overwrite`, that tensor's memory may be used for the result.
+    """
 
     def __init__(self, graph: Graph, device: torch.device, others: sparse.csr_array | None = None) -> None:
         self.directions = ("out", "in") if graph.directed else ()
@@ -110,12 +114,12 @@ class Links:
         through = self._through(values)
         return through.add_(self._symmetric(values)) if self._symmetric.nnz else through
 
-    def follow(self, values: Tensor, direction: str) -> Tensor:
+    def follow(self, values: Tensor, direction: str, overwrite: bool = False) -> Tensor:
         """The normalised sum over the nodes that each one points to ("out"), or that point to it ("in")."""
-        return self._arcs(values, transpose=direction == "in")
+        return _by_columns(partial(self._arcs, transpose=direction == "in"), values, overwrite, may_halve=True)
 
     def mean(self, values: Tensor, overwrite: bool = False) -> Tensor:
-        """The weighted mean over each node's neighbours, or 0 if it has none. It may `overwrite` the `values`."""
+        """The weighted mean over each node's neighbours, or 0 if it has none."""
 
         def of_columns(some: Tensor) -> Tensor:
             scaled = some.mul_(self._root_degrees[:, None].to(some.dtype))

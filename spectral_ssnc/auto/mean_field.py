@@ -7,9 +7,10 @@ __all__ = ['LEAST_COUNT', 'LEAST_VARIANCE', 'LEAST_SIGNAL', 'SHARPNESS_PRIOR', '
            'measurement_evidence', 'MeanField', 'WordClasses', 'LinkClasses', 'ClassCentres', 'IndependentCentres']
 
 # %% ../../nbs/322_mean_field.ipynb #3eaf680c
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 import torch
@@ -110,11 +111,11 @@ class MeanField(LabelView, is_base=True):
         """The probabilities from the features alone."""
         return data.target.link(self.logits(data, soft).add_(data.target.guess))
 
-    def choices(self) -> list[Self]:
-        """The copies among which `calibrated` chooses."""
+    def choices(self) -> "Sequence[MeanField]":
+        """The views among which `calibrated` chooses."""
         return [self]
 
-    def _sharpened(self, data: FoldData, soft: Tensor) -> tuple[Self, float]:
+    def _sharpened(self, data: FoldData, soft: Tensor) -> "tuple[MeanField, float]":
         """A copy with the best sharpness, and its out-of-fold loss."""
         view = replace(self, sharpness=1.0)
         scores = data.out_of_fold(view.logits(data, soft))
@@ -122,12 +123,12 @@ class MeanField(LabelView, is_base=True):
         loss = data.target.losses(stack.out_of_fold([scores], data)[:, None], data.is_held_out[:, None].float())
         return replace(view, sharpness=float(stack.weights[-1, 0])), float(loss)
 
-    def calibrated(self, data: FoldData, soft: Tensor) -> Self:
-        """The copy whose `logits` from these `soft` labels suit the held-out labels best."""
+    def calibrated(self, data: FoldData, soft: Tensor) -> "MeanField":
+        """The one of `choices` whose `logits` from these `soft` labels suit the held-out labels best."""
         return min((choice._sharpened(data, soft) for choice in self.choices()), key=lambda pair: pair[1])[0]
 
     def fit(self, data: FoldData, opinion: Opinion) -> Self:
-        return self.calibrated(data, opinion.filled)
+        return cast(Self, self.calibrated(data, opinion.filled))
 
     def settled(self, data: FoldData, opinion: Opinion) -> Tensor:
         """The `logits` of the last round."""

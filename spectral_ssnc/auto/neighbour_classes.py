@@ -83,12 +83,15 @@ class NeighbourClasses(LabelView):
         yield data.keep(links.mean(data.known, overwrite=True))
         near = links.mean(opinion.filled, overwrite=True)
         yield data.keep(near)
-        yield data.keep(links.mean(near, overwrite=not self.with_features))
+        products = data.nodes.dense_features[:, None, :, None] * near[:, :, None] if self.with_features else None
+        yield data.keep(links.mean(near, overwrite=True))
+        del near
         for direction in links.directions:
-            total_weights = links.follow(near.new_ones(len(near), 1, 1), direction)
-            yield data.keep(links.follow(opinion.filled, direction).div_(total_weights.clamp(min=self.LEAST_WEIGHT)))
-        if self.with_features:
-            products = data.nodes.dense_features[:, None, :, None] * near[:, :, None]
+            total_weights = links.follow(torch.ones_like(opinion.predicted[:, :1, :1]), direction).clamp_(
+                min=self.LEAST_WEIGHT
+            )
+            yield data.keep(links.follow(opinion.filled, direction, overwrite=True).div_(total_weights))
+        if products is not None:
             yield data.keep(links.mean(products.flatten(2), overwrite=True))
 
     def scores(self, data: FoldData, opinion: Opinion) -> Scores:
