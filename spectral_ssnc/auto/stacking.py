@@ -90,7 +90,7 @@ def fit_stack(
     return Stack(weights.cpu().numpy(), bias.cpu().numpy())
 
 # %% ../../nbs/312_stacking.ipynb #fef3f26a
-MOST_STACKED = 200_000  # labels times outputs
+MOST_STACKED = 800_000  # labels times outputs: forty classes need some hundreds of labels for each bias
 USUAL_SPREAD = 0.2  # root mean square of a good view's scores
 LEAST_SPREAD = 0.01  # so that the scores of a useless view are not blown up
 NO_PREFERENCE = WeightPrior(0.0, 2.5)
