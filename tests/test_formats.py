@@ -148,3 +148,26 @@ def test_ids_and_labels_survive_a_round_trip(tmp_path_factory, kind, ids):
     ssnc.write_table(pd.DataFrame({"id": ids, "label": labels}), nodes := folder / f"nodes.{kind}")
     graph, found = ssnc.read_graph(edges, nodes, label="label", exact_labels=True)
     assert graph.ids.tolist() == ids and found.tolist() == labels
+
+
+@pytest.mark.parametrize("kinds", [("int64", "int64"), ("uint64", "uint64"), ("int16", "int64"), ("float64", "int8")])
+def test_whole_numbers_in_parquet_are_the_ids_that_they_spell(kinds):
+    edges = pd.DataFrame({"source": [7, 0, 7, 3, 100], "target": [0, 7, 3, 3, 7], "directed": False})
+    edges.to_csv("edges.csv", index=False)
+    edges.astype(dict(zip(("source", "target"), kinds, strict=True))).to_parquet("edges.parquet")
+    graph, _ = ssnc.read_graph("edges.parquet")
+    assert graph.ids.equals(ssnc.read_graph("edges.csv")[0].ids) and graph.ids.tolist() == ["7", "0", "3", "100"]
+    assert graph.adjacency.toarray().tolist() == [[0, 2, 1, 1], [2, 0, 0, 0], [1, 0, 1, 0], [1, 0, 0, 0]]
+    assert not graph.directed and graph.adjacency.indices.dtype == np.int32
+
+
+def test_a_gap_among_whole_ends_is_refused():
+    pd.DataFrame({"source": [1, 2], "target": [2, None]}, dtype="Int64").to_parquet("edges.parquet")
+    with pytest.raises(ValueError, match="row 2: the id in 'target' is empty"):
+        ssnc.read_graph("edges.parquet")
+
+
+def test_single_precision_features_are_not_widened():
+    NODES.astype({"size": np.float32}).to_parquet("nodes.parquet")
+    graph, _ = ssnc.read_graph("edges.csv", "nodes.parquet", label="topic")
+    pd.testing.assert_series_equal(graph.features["size"], NODES["size"].astype(np.float32), check_index=False)

@@ -222,3 +222,13 @@ def test_a_few_positives_that_rank_first_are_of_use():
     graph = ssnc.Graph.from_edges([*ring, *((i, j) for i in range(12) for j in range(i))], directed=False)
     found = ssnc.assess(ssnc.NodeRanker().fit(graph, range(6)), graph)
     assert found.model.auc_interval_[0] < 0.5 and verdict(found).tone == "good"
+
+
+def test_a_sample_of_the_unlabelled_nodes_gives_the_features_only_figure(task, monkeypatch):
+    graph, y, known = task
+    model = ssnc.NodeClassifier().fit(graph[known], y[known])
+    with_all = ssnc.assess(model, graph).features_only
+    monkeypatch.setattr("spectral_ssnc.report.assessment.MOST_UNLABELLED", 20)
+    found = ssnc.assess(model, graph)
+    assert found.features_only == pytest.approx(with_all, abs=0.1)  # 60 labels, in other folds
+    assert found.features_only > found.majority_rate + 0.2

@@ -23,6 +23,7 @@ from spectral_ssnc.graphs.cells import (
     HEAD_ROWS,
     Cells,
     Column,
+    as_text,
     bare_name,
     find_column,
     listing,
@@ -286,10 +287,14 @@ def marked_undirected(edges: Cells) -> dict[int, np.ndarray]:
     """For each column of `edges` that speaks of direction, the rows that it calls undirected."""
     marks = {}
     for number, name in enumerate(edges.names):
-        if mark := UNDIRECTED_MARKS.get(bare_name(name)):
-            words = pc.utf8_lower(edges.text(number))
-            if pc.any(pc.is_in(words, pa.array([mark, "directed"]))).as_py():
-                marks[number] = pc.equal(words, mark).to_numpy()
+        mark = UNDIRECTED_MARKS.get(bare_name(name))
+        column = edges.columns[number]
+        if mark is None or column.type not in (pa.bool_(), pa.string(), pa.large_string()):
+            continue
+        values = column.unique()
+        words = pc.utf8_lower(as_text(pa.chunked_array([values])))
+        if {mark, "directed"} & set(words.to_pylist()):
+            marks[number] = pc.is_in(column, values.filter(pc.equal(words, mark).to_numpy())).to_numpy()
     return marks
 
 # %% ../../nbs/012_roles.ipynb #788cc3ee

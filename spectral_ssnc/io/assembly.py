@@ -17,7 +17,7 @@ import pandas as pd
 from ..graphs.cells import columns_called
 from ..graphs.edge_tables import EdgeRows, id_column, joined_ids, link_matrix, name_words
 from ..graphs.graph import ONLY_RELATION, Graph
-from ..graphs.inputs import both_ways, find_ids
+from ..graphs.inputs import find_ids
 from ..graphs.roles import plain_spellings
 from ..graphs.typed import NodeType, Relation
 from .columns import Edges, Nodes
@@ -127,7 +127,7 @@ def join(tables: Tables) -> Joined:
             others = table.ids if table.labels is None else table.labels.dropna().index.unique()
             ids, _ = joined_ids(ids, others, ("the graph", table.cells.file))
             new_ids[role] = ids[size:]
-    links = link_matrix(*both_ways(edges.ends, edges.weights, edges.undirected), positions, len(ids))
+    links = link_matrix(edges.ends, edges.weights, edges.undirected, positions, len(ids))
     features = None if tables.nodes is None else tables.nodes.features.reindex(ids)
     return Joined(Graph(links, features, ids), new_ids, n_unlinked)
 

@@ -102,6 +102,15 @@ def _weights(cells: Cells, number: int | None, options: Options) -> np.ndarray |
     return weights
 
 
+def _both_ends(cells: Cells, numbers: list[int]) -> pa.ChunkedArray:
+    """The ids in two columns, one after the other. Whole numbers stay so: only the distinct ones need to be spelled."""
+    first, second = (cells.columns[number] for number in numbers)
+    are_whole = pa.types.is_integer(first.type) and first.type == second.type
+    if not are_whole or first.null_count or second.null_count:
+        first, second = (_ids(cells, number) for number in numbers)
+    return pa.chunked_array([*first.chunks, *second.chunks], first.type)
+
+
 def edge_table(cells: Cells, node_ids: list[pa.ChunkedArray], options: Options) -> Edges:
     """The edges in some `cells`, given any `node_ids` from other tables, and the user's `options`."""
     if len(cells.columns) < 2:
@@ -109,8 +118,7 @@ def edge_table(cells: Cells, node_ids: list[pa.ChunkedArray], options: Options) 
             f"{cells.file} has one column, but an edge needs two. Give the edges first, or {option('separator')}."
         )
     columns = find_ends(cells, node_ids, options.source, options.target, options.weight)
-    both_ends = [*_ids(cells, columns.source).chunks, *_ids(cells, columns.target).chunks]
-    codes, ids = number_ids(pa.chunked_array(both_ends, pa.large_string()))
+    codes, ids = number_ids(_both_ends(cells, [columns.source, columns.target]))
     if (ids == cells.names[columns.source]).any():
         _refuse_repeated_header(cells, [columns.source, columns.target])
     marks = marked_undirected(cells)

@@ -123,7 +123,7 @@ def _as_series(values: pa.ChunkedArray) -> pd.Series:
     column = values.to_pandas()
     if column.dtype.kind != "f":
         return column
-    column = column.where(np.isfinite(column))
+    column = column.astype(np.float64).where(np.isfinite(column))
     is_whole = ((column % 1 == 0) & (column.abs() < EXACT_BELOW)).all()
     return column.astype(np.int64) if is_whole else column
 

@@ -240,6 +240,20 @@ def _joined_text(folder: Path, parts: list[Path]) -> tuple[str, bytes]:
     return name, b"".join(texts)
 
 
+def _is_parquet(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(len(PARQUET_MARK)) == PARQUET_MARK
+
+
+def _parquet_file(file: File) -> Contents:
+    """As `_parquet`, without holding the file's own bytes beside the table."""
+    from pyarrow import parquet
+
+    require_room(COPIES * Path(file).stat().st_size, file)
+    with reading_as("a Parquet file", file), pa.OSFile(str(file)) as stream:
+        return _with_index(parquet.ParquetFile(stream, pre_buffer=False).read(), str(file))
+
+
 def read_file(
     file: File, role: str, separator: str | None = None, encoding: str | None = None, sheet: str | None = None
 ) -> Contents:
@@ -249,10 +263,11 @@ def read_file(
     """
     if Path(file).is_dir():
         parts = _parts(Path(file))
-        with parts[0].open("rb") as stream:
-            if stream.read(len(PARQUET_MARK)) == PARQUET_MARK:
-                return _parquet_folder(Path(file), parts)
+        if _is_parquet(parts[0]):
+            return _parquet_folder(Path(file), parts)
         name, data = _joined_text(Path(file), parts)
+    elif Path(file).is_file() and READERS.get(Path(file).suffix) is _parquet and _is_parquet(Path(file)):
+        return _parquet_file(file)
     else:
         name, data = unpack(file)
     source = Source(str(file), data, role, separator, encoding, sheet)

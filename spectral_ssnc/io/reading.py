@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
+import pyarrow as pa
 
 from ..graphs.cells import Cells, Column, column_if_any, columns_called, find_column, frame_cells, option
 from ..graphs.edge_tables import check_one_type
@@ -292,6 +293,25 @@ def _account(tables: Tables, joined: Joined, ids: pd.Index, target: Target, opti
     return Reading(joined.graph, labels, target, names, _roles(tables), only_in, unused, assumed, dates)
 
 
+def _read(
+    edges: File,
+    nodes: File | None,
+    options: Options,
+    label_optional: bool,
+    edge_kinds: Kinds | None,
+    feature_names: Sequence[Hashable],
+) -> Reading:
+    contents, cells = _read_files(edges, nodes, options, label_optional)
+    tables = tidied(_find_roles(contents, cells, options, label_optional))
+    if feature_names and tables.nodes is not None:
+        tables = tables._replace(
+            nodes=tables.nodes._replace(features=tables.nodes.features.set_axis(feature_names, axis=1))
+        )
+    joined, ids = _joined(tables, options, contents.first_row, edge_kinds)
+    target = checked_target(tables.labelled, len(ids), options, label_optional)
+    return _account(tables, joined, ids, target, options)
+
+
 def read_tables(
     edges: File,
     nodes: File | None = None,
@@ -310,15 +330,9 @@ def read_tables(
     given = Options(**options)
     if given.keys:
         raise ValueError("Foreign keys are for a database, and this is a table of edges. Leave them out.")
-    contents, cells = _read_files(edges, nodes, given, label_optional)
-    tables = tidied(_find_roles(contents, cells, given, label_optional))
-    if feature_names and tables.nodes is not None:
-        tables = tables._replace(
-            nodes=tables.nodes._replace(features=tables.nodes.features.set_axis(feature_names, axis=1))
-        )
-    joined, ids = _joined(tables, given, contents.first_row, edge_kinds)
-    target = checked_target(tables.labelled, len(ids), given, label_optional)
-    return _account(tables, joined, ids, target, given)
+    reading = _read(edges, nodes, given, label_optional, edge_kinds, feature_names)
+    pa.default_memory_pool().release_unused()  # Arrow would keep the tables' memory, which a fit cannot use
+    return reading
 
 
 def read_graph(edges: File, nodes: File | None = None, **options: Any) -> tuple[Graph, pd.Series]:

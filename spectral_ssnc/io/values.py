@@ -247,6 +247,8 @@ def _typed_values(numbers: Numbers, number: int) -> pa.ChunkedArray | list[pa.Ch
     kind = column.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return pa.chunked_array([pd.to_datetime(column.to_pandas(), utc=True)])
+    if pa.types.is_float32(kind):
+        return column
     if is_numeric(kind) or pa.types.is_duration(kind):
         return numbers.read(number)
     if hasattr(kind, "value_type") and is_numeric(kind.value_type) and len(pc.list_flatten(column)):

@@ -317,7 +317,8 @@ def write_table(table: pd.DataFrame, output: File | None = None, format: str | N
         if str(output).lower().endswith(".gz"):
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
         if format == "parquet":
-            stream.write(table.to_parquet(index=False))
+            repeating = [str(name) for name, dtype in table.dtypes.items() if dtype.kind != "f" and name != "id"]
+            stream.write(table.to_parquet(index=False, use_dictionary=repeating))
         elif format == "jsonl":
             for start in range(0, len(table), 50_000):
                 stream.write(
