@@ -1,4 +1,4 @@
-"""What each feature costs beside a plain fit: python benchmarks/features.py [costs]
+"""What each feature costs beside a plain fit: python benchmarks/features.py [python] [commands]
 
 The commands run inside this process, so their times leave out the imports, which everything.py measures.
 """
@@ -24,7 +24,9 @@ import spectral_ssnc as ssnc
 from spectral_ssnc.cli import app
 
 SIZES = (2000, 50_000)
-WARM_UP_NODES = 300
+WARM_UP_NODES = 200
+N_LABELS = {200: 40, 2000: 200, 50_000: 1000}
+N_CLASSES = 3
 N_SHOPS = 200
 PLAIN = "NodeClassifier: fit and predict"
 Jobs = dict[str, Callable[[], Any]]
@@ -35,7 +37,7 @@ class Shop:
 
     def __init__(self, n: int) -> None:
         rng = np.random.default_rng(0)
-        self.job = job = workload(n, seed=1)
+        self.job = job = workload(n, n_classes=N_CLASSES, labelled=N_LABELS[n] / n, seed=1)
         classes = job.classes
         self.nodes = pd.DataFrame(job.features).add_prefix("x").rename_axis("id")
         self.edges = pd.DataFrame(np.transpose(sparse.triu(job.links).nonzero()), columns=["source", "target"])
@@ -94,18 +96,20 @@ class Shop:
 def in_python(shop: Shop) -> Jobs:
     """In an order in which each job finds the models that it needs."""
     fits: dict[str, tuple[Any, ssnc.Graph]] = {}
+    builders: dict[str, Callable[[], Any]] = {}
 
     def fit(name: str, model: Any, graph_of: Callable[[], Any], labels: Any) -> None:
         nodes = graph_of()
         ssnc.prediction_table(model.fit(nodes, labels), nodes)
         fits[name] = model, nodes.graph
+        builders[name] = graph_of
 
     def classify(name: str, graph_of: Callable[[], Any], labels: Any) -> Callable[[], None]:
         return partial(fit, name, ssnc.NodeClassifier(), graph_of, labels)
 
     def explain(name: str) -> None:
-        model, graph = fits[name]
-        model.explain_node(graph, shop.unlabelled)
+        model, _ = fits[name]
+        model.explain_node(builders[name]().graph, shop.unlabelled)  # a fresh graph has kept no run
 
     def report(name: str) -> None:
         ssnc.write_report(ssnc.assess(*fits[name]), "report.html")
@@ -128,6 +132,7 @@ def in_python(shop: Shop) -> Jobs:
     for name in ("classes", "several labels", "a number", "positives", "tables"):
         jobs[f"explain_node: {name}"] = partial(explain, name)
         jobs[f"report: {name}"] = partial(report, name)
+    jobs["explain_node: a further node"] = lambda: fits["classes"][0].explain_node(fits["classes"][1], shop.unlabelled)
     return jobs
 
 
@@ -154,28 +159,36 @@ def as_commands(shop: Shop) -> Jobs:
         "predict: later labels": f"predict model.ssnc {files} -o out.csv --labels newer.csv",
         "explain --node": f"explain model.ssnc {files} --node {shop.unlabelled}",
         "explain --top 10": f"explain model.ssnc {files} --top 10 --class c0",
-        "evaluate --model auto": f"evaluate {files} --labels classes.csv --model auto",
+        "evaluate, two folds": f"evaluate {files} --labels classes.csv --model auto --folds 2",
     }
-    return {f"ssnc {name}": partial(_command, line) for name, line in lines.items()}
+    return {PLAIN: in_python(shop)[PLAIN]} | {f"ssnc {name}": partial(_command, line) for name, line in lines.items()}
 
 
-def measure(n: int) -> Rows:
+def measure(jobs_for: Callable[[Shop], Jobs], n: int) -> Rows:
     shop = Shop(n)
     rows = []
     with tempfile.TemporaryDirectory() as folder, chdir(folder), warnings.catch_warnings(action="ignore"):
         shop.write()
-        for name, job in (in_python(shop) | as_commands(shop)).items():
+        for name, job in jobs_for(shop).items():
             start = time.process_time()
             _, seconds = timed(job)
             rows.append({"feature": name, "nodes": n, "seconds": seconds, "CPU seconds": time.process_time() - start})
     return [row | {"plain fits": row["CPU seconds"] / rows[0]["CPU seconds"]} for row in rows]
 
 
-def costs() -> Rows:
-    """Each feature's CPU time, as a multiple of that of the first row."""
-    measure(WARM_UP_NODES)
-    return [row for n in SIZES for row in measure(n)]
+def _costs(jobs_for: Callable[[Shop], Jobs]) -> Rows:
+    """Each job's CPU time, as a multiple of that of the first."""
+    measure(jobs_for, WARM_UP_NODES)
+    return [row for n in SIZES for row in measure(jobs_for, n)]
+
+
+def python() -> Rows:
+    return _costs(in_python)
+
+
+def commands() -> Rows:
+    return _costs(as_commands)
 
 
 if __name__ == "__main__":
-    run([costs], "feature", sys.argv[1:])
+    run([python, commands], "feature", sys.argv[1:])

@@ -116,7 +116,7 @@ def test_many_nodes_share_one_run_and_get_what_each_would(case, monkeypatch):
     run = explanation.terms_of
     monkeypatch.setattr(explanation, "terms_of", lambda *arguments: runs.append(1) or run(*arguments))
     monkeypatch.setattr(explanation, "BLOCK_ENTRIES", 7 * N_NODES)
-    together = explain_nodes(model, graph, level.index[-30:])[-1]
+    together = explain_nodes(model, members()[0], level.index[-30:])[-1]
     assert len(runs) == 1
     for name in ("neighbours", "similar", "columns"):
         pd.testing.assert_series_equal(getattr(alone, name).weight, getattr(together, name).weight, atol=1e-4)
@@ -260,3 +260,22 @@ def test_dates_flags_categories_and_gaps_are_put_in_words():
     gap = pd.Series({"value": pd.NA, "usual": 1.0, "words": []})
     assert explanation.column_in_words("cards", gap) == "cards is missing (typical: 1)"
     assert ": 1 (2 links away)" in text
+
+
+def test_a_graph_keeps_the_run_for_the_same_model_and_labels(monkeypatch):
+    graph, level = members()
+    labels = labels_of("rare", level)
+    model = ssnc.NodeClassifier().fit(graph, labels[:N_LABELS])
+    runs = []
+    terms_of = explanation.terms_of
+    monkeypatch.setattr(explanation, "terms_of", lambda *arguments: runs.append(1) or terms_of(*arguments))
+    first, second = level.index[-2:]
+    model.explain_node(graph, first)
+    kept = model.explain_node(graph, second)
+    assert len(runs) == 1
+    assert str(kept) == str(model.explain_node(pickle.loads(pickle.dumps(graph)), second))
+    assert model.explain_node(graph, second, labels=labels[: 2 * N_LABELS]).score != kept.score
+    assert (
+        model.set_params(random_state=1).fit(graph, labels[:N_LABELS]).explain_node(graph, second).score != kept.score
+    )
+    assert len(runs) == 4

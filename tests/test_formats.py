@@ -171,3 +171,37 @@ def test_single_precision_features_are_not_widened():
     NODES.astype({"size": np.float32}).to_parquet("nodes.parquet")
     graph, _ = ssnc.read_graph("edges.csv", "nodes.parquet", label="topic")
     pd.testing.assert_series_equal(graph.features["size"], NODES["size"].astype(np.float32), check_index=False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["```\n007\nRené\n```\n", "\n```text\r\n007\r\nRené\r\n```", "~~~csv\nid\n007\nRené\n~~~\n\n", "```\n007\nRené"],
+)
+def test_a_code_fence_is_no_id(text):
+    Path("known.txt").write_bytes(text.encode())
+    graph, labels = ssnc.read_graph("edges.csv", labels="known.txt")
+    assert labels.dropna().index.tolist() == ["007", "René"] and len(graph) == 4
+
+
+def test_a_code_fence_keeps_the_numbers_of_the_lines_and_stays_inside_a_cell():
+    Path("edges.txt").write_text("\n```csv\nsource,target\na,b\nc,d,e\nf,g\n```\n")
+    with pytest.raises(ValueError, match="line 5: 3 cells"):
+        ssnc.read_graph("edges.txt")
+    NODES.assign(town="```\ncode\n```").to_csv("nodes.csv", index=False)
+    assert ssnc.read_graph("edges.csv", "nodes.csv", label="topic")[0].features.town.iloc[-1] == "```\ncode\n```"
+
+
+def test_half_an_emoji_is_named_with_its_place():
+    notes = pd.Series(["whole 😀", None, "cut \ud83d", "x"], dtype=object)
+    nodes = NODES[:4].assign(note=notes)
+    network = nx.path_graph(4)
+    nx.set_node_attributes(network, notes.to_dict(), "note")
+    for build in (
+        lambda: ssnc.Graph(np.eye(4), nodes),
+        lambda: ssnc.Graph.from_edges(EDGES, nodes),
+        lambda: ssnc.Graph.from_edges(EDGES.assign(note=notes)),
+        lambda: ssnc.Graph.from_tables({"a": nodes}, {"link": ("a", "a", EDGES)}),
+        lambda: ssnc.Graph.from_networkx(network, "note"),
+    ):
+        with pytest.raises(ValueError, match="Row 2 of the column 'note' has half a character"):
+            build()

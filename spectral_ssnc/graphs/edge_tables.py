@@ -25,6 +25,7 @@ from spectral_ssnc.graphs.inputs import (
     both_ways,
     check_features,
     check_ids,
+    check_text,
     counts_rows,
     find_ids,
     first_bad_weight,
@@ -47,7 +48,10 @@ from spectral_ssnc.graphs.roles import (
 def as_frame(table: Any) -> Any:
     """A `table` of any library as a DataFrame; anything else unchanged."""
     if isinstance(table, pd.Series | pd.DataFrame):
-        return pd.DataFrame(table)
+        table = pd.DataFrame(table)
+        for name, column in table.loc[:, (table.dtypes == np.dtype(object)).to_numpy()].items():
+            check_text(column.to_numpy(), name)
+        return table
     if hasattr(type(table), "collect_schema") and not hasattr(table, "__arrow_c_stream__"):  # a lazy one of polars
         table = table.collect()
     if not hasattr(table, "__arrow_c_stream__") or not hasattr(type(table), "columns"):

@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['CONSTRUCTORS', 'Features', 'MANY_IDS', 'FEW_IDS', 'from_tensor', 'compact_csr', 'first_bad_weight', 'Symmetric',
-           'check_adjacency', 'check_features', 'check_ids', 'find_ids', 'counts_rows', 'rows_of', 'Parts',
-           'networkx_parts', 'igraph_parts', 'both_ways', 'pyg_parts']
+           'check_adjacency', 'check_text', 'check_features', 'check_ids', 'find_ids', 'counts_rows', 'rows_of',
+           'Parts', 'networkx_parts', 'igraph_parts', 'both_ways', 'pyg_parts']
 
 # %% ../../nbs/010_inputs.ipynb #235afe17
+import re
 import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -123,6 +124,16 @@ def _entries(column: pd.Series) -> pd.DataFrame | pd.Series:
     entries = np.full((len(column), vectors[0].size), np.nan)
     entries[is_present] = vectors
     return pd.DataFrame(entries, column.index).add_prefix(f"{column.name}_")
+
+
+def check_text(cells: Iterable[Any], name: Hashable) -> None:
+    """Raise if one of the `cells` of the column `name` has a lone surrogate, which is no character."""
+    for row, cell in enumerate(cells):
+        if isinstance(cell, str) and not cell.isascii() and re.search("[\ud800-\udfff]", cell):
+            raise ValueError(
+                f"Row {row} of the column {name!r} has half a character, a lone surrogate, as when text is cut inside "
+                "an emoji. Replace such halves, as text.encode(errors='replace').decode() does."
+            )
 
 
 def _floats(table: pd.DataFrame) -> np.ndarray:
@@ -253,7 +264,9 @@ def _attributes(names: str | Sequence[str] | None, values_of: Callable[[str], li
     """A table of the node attributes with these `names`."""
     columns = []
     for name in [names] if isinstance(names, str) else names or []:
-        column = pd.Series([from_tensor(value) for value in values_of(name)], name=name)
+        values = [from_tensor(value) for value in values_of(name)]
+        check_text(values, name)
+        column = pd.Series(values, name=name)
         if column.isna().all():
             raise ValueError(f"No node has the attribute {name!r}. Name attributes that the nodes have.")
         columns.append(column)

@@ -166,11 +166,12 @@ def _by_name(column: _Values, keys: list[_Values], spare_keys: list[_Values]) ->
     """The key that `column` is named for and holds. It may be one of the `spare_keys`, such as an email address."""
 
     def is_namesake(key: _Values) -> bool:
-        is_specific = is_key_name(key.name) or key.is_text or _is_named_for(key.name, key.table)
-        return is_specific and bool(name_words(key.name)) and name_words(column.name) == name_words(key.name)
+        if not name_words(key.name) or name_words(column.name) != name_words(key.name):
+            return False
+        return is_key_name(key.name) or _is_named_for(key.name, key.table) or key.is_text
 
     named = [key for key in keys if _is_named_for(column.name, key.table) or is_namesake(key)]
-    if not len(column.distinct):
+    if named and not len(column.distinct):  # the names come first, so that a measurement is never spelled out
         fitting = named if is_key_name(column.name) else []
     else:
         fitting = [key for key in named if column.share_in(key) > 0.5 and not _is_measurement(column, key)]
@@ -179,7 +180,7 @@ def _by_name(column: _Values, keys: list[_Values], spare_keys: list[_Values]) ->
     for key in spare_keys:
         prefix = column.name.casefold().removesuffix(key.name.casefold())
         is_named = prefix != column.name.casefold() and _is_named_for(prefix, key.table)
-        is_named = is_named or (is_namesake(key) and key.table != column.table and not column.is_unique)
+        is_named = is_named or (key.table != column.table and is_namesake(key) and not column.is_unique)
         if is_named and key.is_unique and column.share_in(key) >= NEARLY_ALL:
             return key
     return None

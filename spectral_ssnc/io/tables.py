@@ -75,6 +75,17 @@ def _records(text: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
         line = reader.line_num + 1
 
 
+def _without_fence(text: bytes) -> bytes:
+    """`text` with empty lines for a Markdown code fence around all of it, as it is pasted from a chat or a page."""
+    opening = re.match(rb"\s*(```+|~~~+) ?\w*[ \t]*(?=\n)", text)
+    if not opening:
+        return text
+    body, _, last = text[opening.end() :].rstrip().rpartition(b"\n")
+    if last.strip() != opening[1]:
+        body += b"\n" + last
+    return b"\n" * opening[0].count(b"\n") + body + b"\n"
+
+
 def _is_preamble(cells: list[str], width: int, separator: str) -> bool:
     first = cells[0]
     is_full = len(cells) == width
@@ -186,7 +197,7 @@ def _without_empty(columns: list[pa.ChunkedArray]) -> tuple[list[pa.ChunkedArray
 # %% ../../nbs/394_tables.ipynb #ef4881d4
 def parse_cells(text: bytes, file: File, separator: str | None = None) -> Cells:
     """Every cell of the `text` of a `file`, its header included. The `separator` is found if it is not given."""
-    text, separator = _with_separator(text, separator)
+    text, separator = _with_separator(_without_fence(text), separator)
     text, preamble = _set_preamble_aside(text, separator)
     if not re.search(rb"\S", text):
         raise ValueError(f"{file} holds no table. Check that it is the right file.")
