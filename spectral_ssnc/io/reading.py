@@ -6,21 +6,18 @@
 __all__ = ['Reading', 'checked_target', 'read_tables', 'read_graph', 'read_label_file']
 
 # %% ../../nbs/406_reading.ipynb #1fad3254
-import re
 from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 
-from ..graphs.cells import Cells, Column, column_if_any, columns_called, find_column, frame_cells, option
+from ..graphs.cells import column_if_any, columns_called, find_column, frame_cells, option
 from ..graphs.edge_tables import check_one_type
 from ..graphs.focus import focused_graph
 from ..graphs.graph import Graph
 from ..graphs.inputs import find_ids
-from ..graphs.roles import found_among, has_no_name
+from ..graphs.roles import has_no_name
 from spectral_ssnc.io.assembly import (
     Joined,
     Tables,
@@ -37,129 +34,16 @@ from .checks import check_classes, check_graph, check_label_spelling, check_not_
 from spectral_ssnc.io.columns import (
     Edges,
     Nodes,
-    edge_table,
     label_table,
     label_title,
-    node_table,
-    possible_ids,
-    with_real_ids,
 )
 from .feature_columns import Kinds
-from .formats import format_of, read_file
-from .graph_files import Contents
-from .headers import as_edge_list, with_headers
+from .file_roles import find_roles, label_cells, read_files
+from .headers import with_headers
 from .kinds import Kind
-from .label_layouts import columns_like
 from .label_values import Target, read_dates, read_target
 from .options import Options
 from .safety import File
-
-# %% ../../nbs/406_reading.ipynb #0894c0bb
-def _table(file: File, role: str, options: Options) -> Cells:
-    sheet = options.node_sheet if role == "nodes" else None
-    contents = read_file(file, role, options.separator, options.encoding, sheet)
-    return contents.table if contents.nodes is None else contents.nodes
-
-
-def _label_cells(file: File, options: Options, having_ids: list[Cells]) -> Cells:
-    """The cells of a file of labels. Lines that are ids in the tables `having_ids` are not cut at spaces."""
-    may_be_bare = options.separator is None and options.kind in (None, Kind.positives)
-    if may_be_bare and format_of(file) in ("", ".txt", ".csv"):
-        with suppress(ValueError):
-            lines = _table(file, "labels", replace(options, separator="\t"))
-            spaced = {line for line in lines.head(0).to_pylist() if " " in line and not re.search("[,;]", line)}
-            if len(lines.columns) == 1 and spaced:
-                texts = [cells.text(number) for cells in having_ids for number in range(len(cells.columns))]
-                if len(found_among(spaced, texts)) >= len(spaced) / 2:
-                    return lines
-    return _table(file, "labels", options)
-
-
-def _read_files(
-    edges: File, nodes: File | None, options: Options, label_optional: bool
-) -> tuple[Contents, dict[str, Cells]]:
-    """What the file of edges holds, and the cells of each file by its role."""
-    contents = read_file(edges, "edges", options.separator, options.encoding, options.edge_sheet)
-    cells = {"edges": contents.table}
-    is_optional = label_optional and nodes is None and not options.features
-    has_label_column = options.label is not None and options.labels is None
-    is_workbook = format_of(edges) in (".xlsx", ".xlsm")
-    if nodes is None and is_workbook and (has_label_column or options.features or options.node_sheet):
-        nodes = edges
-    if nodes is not None:
-        table = _table(nodes, "nodes", options)
-        if table.file != contents.table.file or contents.nodes is not None:
-            cells["nodes"] = table
-        elif not is_optional:
-            raise ValueError(f"{table.file} cannot be both the edges and the nodes. Give a table of nodes too.")
-    if options.labels is not None:
-        cells["labels"] = _label_cells(options.labels, options, [*cells.values()])
-    return contents, cells
-
-# %% ../../nbs/406_reading.ipynb #f9a29bae
-def _without_absent_label(options: Options, cells: Cells) -> Options:
-    """`options` without the label, if the node table lacks that column or has a feature in its place."""
-    labelled = {number for name in options.label_names for number in columns_like(cells, name)}
-    features = {column_if_any(cells, column) for column in options.features or ()}
-    return options if labelled and not labelled & features else replace(options, label=None)
-
-
-def _with_labels_ignored(options: Options, cells: Cells, labels: Nodes) -> Options:
-    """`options` for a node table beside a file of `labels`, of which it may have a copy."""
-    names = options.label_names
-    if labels.cells.named:
-        names += [labels.cells.title(number) for number in labels.label_columns]
-    copies = [number + 1 for name in names if isinstance(name, str) for number in columns_called(cells.names, name)]
-    return replace(options, label=None, ignore=[*options.ignore, *copies])
-
-
-def _without_edge_columns(options: Options, nodes: Cells, edges: Cells) -> Options:
-    """`options` for the `nodes`, without the names that only the `edges` have."""
-
-    def of_nodes(columns: Sequence[Column]) -> list[Column]:
-        only_edges = [
-            name
-            for name in columns
-            if isinstance(name, str) and columns_called(edges.names, name) and not columns_called(nodes.names, name)
-        ]
-        return [column for column in columns if column not in only_edges]
-
-    return replace(options, ignore=of_nodes(options.ignore), categorical=of_nodes(options.categorical))
-
-
-def _need_no_node_table(options: Options, label_optional: bool) -> None:
-    wanted = list(options.features or ())
-    if options.label is not None and options.labels is None and not label_optional:
-        wanted += options.label_names
-    if wanted:
-        raise ValueError(f"{wanted[0]!r} is a column of the node table. Give that file too.")
-
-
-def _find_roles(contents: Contents, cells: dict[str, Cells], options: Options, label_optional: bool) -> Tables:
-    cells = with_headers(cells | {"edges": as_edge_list(cells["edges"], options)}, options)
-    node_ids = [column for role in cells if role != "edges" for column in possible_ids(cells[role], options.id)]
-    edges = edge_table(cells["edges"], node_ids, options)
-    listed = None
-    node_options = options
-    if contents.nodes is not None and "nodes" in cells:
-        edges, id = with_real_ids(edges, contents.nodes, contents.names_in, node_ids, Options())
-        listed = node_table(contents.nodes, edges.ids, Options(id=id + 1, features=()))
-    elif contents.nodes is not None:
-        edges, id = with_real_ids(edges, contents.nodes, contents.names_in, node_ids, options)
-        cells["nodes"] = contents.nodes
-        node_options = replace(options, id=id + 1)
-    labels = label_table(cells["labels"], edges.ids, options) if "labels" in cells else None
-    if "nodes" not in cells:
-        _need_no_node_table(options, label_optional)
-        for name in [*options.ignore, *options.categorical]:
-            find_column(edges.cells, name)
-        return Tables(edges, labels=labels)
-    node_options = _without_edge_columns(node_options, cells["nodes"], edges.cells)
-    if labels is not None:
-        node_options = _with_labels_ignored(node_options, cells["nodes"], labels)
-    elif label_optional:
-        node_options = _without_absent_label(node_options, cells["nodes"])
-    return Tables(edges, node_table(cells["nodes"], edges.ids, node_options), listed, labels)
 
 # %% ../../nbs/406_reading.ipynb #dc6cc9ad
 class Reading(NamedTuple):
@@ -301,8 +185,8 @@ def _read(
     edge_kinds: Kinds | None,
     feature_names: Sequence[Hashable],
 ) -> Reading:
-    contents, cells = _read_files(edges, nodes, options, label_optional)
-    tables = tidied(_find_roles(contents, cells, options, label_optional))
+    contents, cells = read_files(edges, nodes, options, label_optional)
+    tables = tidied(find_roles(contents, cells, options, label_optional))
     if feature_names and tables.nodes is not None:
         tables = tables._replace(
             nodes=tables.nodes._replace(features=tables.nodes.features.set_axis(feature_names, axis=1))
@@ -425,5 +309,5 @@ def read_label_file(file: File, graph: Graph, **options: Any) -> pd.Series:
         given.label = None
     ids = graph.ids.astype("str")
     nodes = frame_cells(pd.DataFrame({"id": ids}), "the graph")
-    cells = with_headers({"nodes": nodes, "labels": _label_cells(file, given, [nodes])}, given)["labels"]
+    cells = with_headers({"nodes": nodes, "labels": label_cells(file, given, [nodes])}, given)["labels"]
     return read_target(label_table(cells, ids, given), len(graph), given).labels

@@ -35,10 +35,10 @@ from spectral_ssnc.report.assessment import (
     RankingAssessment,
 )
 from .figures import MEANINGS, measures
+from .links import links_shown
 from .lists import list_length
 from spectral_ssnc.report.plots import (
     MOST_CLASSES,
-    links_shown,
     plot_calibration,
     plot_class_links,
     plot_confusion,

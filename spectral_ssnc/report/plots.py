@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MOST_CLASSES', 'LONGEST_NAME', 'DARK_ABOVE', 'NODES_PER_GROUP', 'N_GROUPS', 'LETTERS_ACROSS', 'SLANTED', 'N_LENGTHS',
-           'MOST_DOTS', 'LOGARITHMIC_ABOVE', 'WALKS_PER_NODE', 'MOST_WALKS', 'LONGEST_WALK', 'LINKS_PER_PAIR',
-           'N_STARTS', 'LINKS_FOLLOWED', 'MOST_LINES', 'N_COLOURS', 'MARKERS', 'plot_confusion', 'plot_calibration',
-           'plot_review', 'plot_errors', 'links_shown', 'plot_sources', 'plot_class_links', 'plot_graph']
+           'MOST_DOTS', 'LOGARITHMIC_ABOVE', 'LINKS_PER_PAIR', 'N_STARTS', 'LINKS_FOLLOWED', 'MOST_LINES', 'N_COLOURS',
+           'MARKERS', 'plot_confusion', 'plot_calibration', 'plot_review', 'plot_errors', 'plot_sources',
+           'plot_class_links', 'plot_graph']
 
 # %% ../../nbs/412_plots.ipynb #7f540b76
 from collections import deque
@@ -25,7 +25,6 @@ from ..auto.explanation import in_figures
 from ..auto.measures import at_top
 from ..blockmodel.network import plot_affinity
 from ..graphs.focus import Focus
-from ..graphs.graph import Graph
 from ..graphs.matrices import oriented
 from ..io.safety import printable
 from spectral_ssnc.report.assessment import (
@@ -36,6 +35,7 @@ from spectral_ssnc.report.assessment import (
     NumberAssessment,
     RankingAssessment,
 )
+from .links import links_shown
 from .lists import FEWEST_MEASURED, list_length
 from ..style import PALETTE, axes_or_new
 
@@ -265,53 +265,6 @@ def plot_errors(found: Assessment, ax: Axes | None = None) -> Axes:
     if ax.get_xscale() == "linear":
         ax.locator_params(nbins=5)  # leaves room for long numbers
     return ax
-
-# %% ../../nbs/412_plots.ipynb #6fe3314f
-WALKS_PER_NODE = 3
-MOST_WALKS = 300_000
-LONGEST_WALK = 16  # from a customer by an order and a product to the next takes four steps, and walks often turn back
-
-
-def links_shown(graph: Graph) -> sparse.csr_array:
-    """The links that the plots draw.
-
-    Parameters
-    ----------
-    graph : Graph
-        The `graph` of an assessment.
-
-    Returns
-    -------
-    sparse array of shape (nodes, nodes)
-        Its links. For the labelled type of a larger graph, a sample of the paths between its nodes.
-
-    Examples
-    --------
-    >>> from spectral_ssnc.report.plots import links_shown
-    >>> links_shown(ssnc.Graph.from_edges([("al", "bo"), ("bo", "cy")])).nnz
-    2
-    """
-    if not isinstance(graph, Focus):
-        return graph.adjacency
-    return graph.cached("walks", lambda: _walked_links(graph))
-
-
-def _walked_links(graph: Focus) -> sparse.csr_array:
-    rng = np.random.default_rng(0)
-    links = oriented(graph.whole, "both")
-    degrees = np.diff(links.indptr)
-    first = graph.rows.start
-    linked = first + np.flatnonzero(degrees[graph.rows])
-    starts = rng.permutation(np.repeat(linked, WALKS_PER_NODE))[:MOST_WALKS]
-    places = starts.copy()
-    has_arrived = np.zeros(len(starts), bool)
-    for _ in range(LONGEST_WALK):
-        walking = places[~has_arrived]
-        places[~has_arrived] = links.indices[links.indptr[walking] + rng.integers(degrees[walking])]
-        has_arrived = (first <= places) & (places < graph.rows.stop) & (places != starts)
-    ends = (starts[has_arrived] - first, places[has_arrived] - first)
-    found = sparse.csr_array((np.ones(has_arrived.sum()), ends), shape=(len(graph), len(graph)))
-    return found + found.T
 
 # %% ../../nbs/412_plots.ipynb #8130b08c
 LINKS_PER_PAIR = 10  # of classes, below which the given labels are too few to count links between
