@@ -50,11 +50,11 @@ def test_a_model_computes_the_same_function(kind, blocks, tmp_path):
     model, graph, method = make_job(kind, blocks)
     expected = getattr(model, method)(graph)
     model.save(tmp_path / "model.ssnc")
-    loaded = ssnc.load(tmp_path / "model.ssnc")
+    first, second = (ssnc.load(tmp_path / "model.ssnc") for _ in range(2))  # the graph remembers each model's run
     with in_small_blocks(as_huge=False):
-        assert np.abs(getattr(loaded, method)(graph) - expected).mean() < 1e-4
+        assert np.abs(getattr(first, method)(graph) - expected).mean() < 1e-4
     with in_small_blocks(as_huge=True):
-        assert np.abs(getattr(loaded, method)(graph) - expected).mean() < 5e-3
+        assert np.abs(getattr(second, method)(graph) - expected).mean() < 5e-3
 
 
 def test_a_fit_is_as_good_and_explains_itself(blocks):

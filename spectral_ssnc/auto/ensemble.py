@@ -7,8 +7,10 @@ __all__ = ['LABEL_VIEWS', 'TABLE_VIEWS', 'DEFAULT_VIEWS', 'SOURCE_PRIOR', 'CHANC
            'check_views', 'Ensemble', 'solve_ensemble', 'predict_ensemble', 'fit_ensemble']
 
 # %% ../../nbs/331_ensemble.ipynb #b93addd6
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -87,12 +89,28 @@ def _combine(stack: Stack, scores: Iterable[Scores], data: FoldData) -> Scores:
     return Scores(final, stack.out_of_fold([each.out_of_fold for each in scores], data))
 
 
+class _Solved(NamedTuple):
+    ensemble: Ensemble  # while it is held, no other can have its `id`
+    solutions: tuple[Solution, ...]
+    scores: tuple[Scores, ...]
+
+
+def _remembered(ensemble: Ensemble, data: FoldData, solve: Callable[[], _Solved]) -> _Solved:
+    labels = data.nodes.order[data.labelled.cpu().numpy()].tobytes() + data.target.matrix.cpu().numpy().tobytes()
+    return data.nodes.original.cached(("solved", id(ensemble), sha256(labels).digest(), data.nodes.device), solve)
+
+
 def solve_ensemble(ensemble: Ensemble, data: FoldData) -> tuple[list[Solution], list[Scores]]:
-    """The solution of each member, and the scores that the second stack weighs."""
-    solutions = [member.solve(data) for member in in_stages("Solving views", ensemble.first.members)]
-    opinion, scores = form_opinion(ensemble.first, solutions, data)
-    scores += [view.scores(data, opinion) for view in in_stages("Spreading labels", ensemble.label_views)]
-    return solutions, scores
+    """The solution of each member, and the scores that the second stack weighs. Not to be changed in place."""
+
+    def solve() -> _Solved:
+        solutions = [member.solve(data) for member in in_stages("Solving views", ensemble.first.members)]
+        opinion, scores = form_opinion(ensemble.first, solutions, data)
+        scores += [view.scores(data, opinion) for view in in_stages("Spreading labels", ensemble.label_views)]
+        return _Solved(ensemble, tuple(solutions), tuple(scores))
+
+    solved = _remembered(ensemble, data, solve)
+    return list(solved.solutions), list(solved.scores)
 
 
 def predict_ensemble(ensemble: Ensemble, data: FoldData) -> Scores:
@@ -151,4 +169,6 @@ def fit_ensemble(data: FoldData, views: Sequence[View] = DEFAULT_VIEWS) -> tuple
         if view.is_posterior:
             stack = _averaged(stack, number, out_of_fold, data)
     stack = _shrunk(stack, out_of_fold, data)
-    return Ensemble(first, tuple(label_views), stack), _combine(stack, scores, data)
+    ensemble = Ensemble(first, tuple(label_views), stack)
+    _remembered(ensemble, data, lambda: _Solved(ensemble, tuple(solutions), tuple(scores)))
+    return ensemble, _combine(stack, scores, data)

@@ -257,12 +257,13 @@ class _Run:
 
     @property
     def nbytes(self) -> int:
-        """Roughly, and without the views' rows, which are in a bounded cache of their own."""
+        """Roughly."""
         data = self.terms.data
         n_scores = self.terms.base.numel() * (len(self.terms.by_source) + data.n_models + 3)
         n_values = 0 if data.nodes.features is None else data.nodes.features.size
         n_links = whole_of(data.nodes.original).adjacency.nnz
-        return FLOAT_BYTES * (n_scores + FEATURE_COPIES * n_values) + LINK_BYTES * n_links
+        of_rows = data.cached.nbytes + data.nodes.cached.nbytes
+        return FLOAT_BYTES * (n_scores + FEATURE_COPIES * n_values) + LINK_BYTES * n_links + of_rows
 
 
 def _terms(model: Any, graph: Graph, known: Known) -> Terms:

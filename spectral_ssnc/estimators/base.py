@@ -62,7 +62,7 @@ def _has_features(graph: Graph) -> np.ndarray:
         return np.zeros(len(graph), bool)
     if isinstance(features, sparse.csr_array):
         return np.diff(features.indptr) > 0
-    return np.asarray(pd.notna(features).any(axis=1), copy=True)
+    return np.asarray(pd.notna(features)).any(axis=1)
 
 
 def without_evidence(graph: Graph, labels: Known) -> np.ndarray:

@@ -155,12 +155,16 @@ class Cache:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Cache, ()
 
+    @property
+    def nbytes(self) -> int:
+        return _bytes(tuple(self.entries.values()))
+
     def __call__(self, key: Hashable, compute: Callable[[], T]) -> T:
         if (value := self.entries.pop(key, None)) is None:
             value = compute()
         if _bytes(value) <= self.room:
             self.entries[key] = value
-            while _bytes(tuple(self.entries.values())) > self.room:
+            while self.nbytes > self.room:
                 self.entries.popitem(last=False)
         return value
 
