@@ -48,7 +48,7 @@ website:
       - section: The automatic model
         contents:
           - section: Views and learners
-            contents: "3[01]?_!(layout|data|members|steps).ipynb"
+            contents: "3[01]?_!(layout|node_data|data|members|steps).ipynb"
           - section: Labels, and the ensemble
             contents: "3[23]?_*.ipynb"
           - section: Grading and explaining
@@ -89,7 +89,7 @@ website:
           - section: Inside the spectral filters
             contents: "21?_*.ipynb"
           - section: Inside the automatic model
-            contents: "3[0-4]?_@(layout|data|members|steps|footprint|auto_model)*.ipynb"
+            contents: "3[0-4]?_@(layout|node_data|data|members|steps|footprint|auto_model)*.ipynb"
           - section: Files and commands
             contents:
               - auto: "39?_!(formats|label_kinds).ipynb"

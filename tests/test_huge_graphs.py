@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import spectral_ssnc as ssnc
-from spectral_ssnc.auto import data, first_opinion, learners, links, neighbour_classes
+from spectral_ssnc.auto import first_opinion, learners, links, neighbour_classes, node_data
 from spectral_ssnc.numerics import products
 
 N_NODES = 900
@@ -21,7 +21,7 @@ def in_small_blocks(as_huge):
         patch.setattr(products, "BLOCK_ROWS", 97)
         for module in (learners, first_opinion, neighbour_classes):
             patch.setattr(module, "BLOCK_NODES", 128)
-        for module in (links, data) if as_huge else ():
+        for module in (links, node_data) if as_huge else ():
             patch.setattr(module, "HUGE_ABOVE", 10)
         yield
 

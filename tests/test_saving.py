@@ -56,6 +56,15 @@ def test_models_of_other_targets_answer_as_they_did(version, name):
     np.testing.assert_allclose(getattr(model, method)(grown), expected.squeeze(), atol=0.02, rtol=0.01)
 
 
+@pytest.mark.parametrize("case", ["arcs", "bare", "numbers"])
+def test_views_that_so_small_a_graph_seldom_keeps_compute_what_they_did(case):
+    """Telling words and their statistics, the degree profile, the second look, and the mixture with its propagation."""
+    grown = cases.grown(cases.task(f"NodeClassifier-{case}")[0])
+    file = MODELS / "format3" / f"NodeClassifier-{case}-views.ssnc"
+    expected = pd.read_csv(file.with_suffix(".grown.csv"), index_col="id").loc[grown.ids]
+    np.testing.assert_allclose(ssnc.load(file, "cpu").predict_proba(grown), expected, atol=0.005)
+
+
 def test_the_written_schema_is_the_code_s():
     assert ssnc.load and ssnc.evaluation.GCNClassifier  # imports every record type
     page = (Path(__file__).parent.parent / "nbs" / "414_model_file.ipynb").read_text(encoding="utf-8")

@@ -17,7 +17,8 @@ PACKAGE = ssnc.__name__
 FURTHER_NAMES = {
     "estimators.base": "GraphClassifier",
     "estimators.cross_fitting": "HeldOut",
-    "auto.data": "NodeData FoldData",
+    "auto.node_data": "NodeData",
+    "auto.data": "FoldData",
     "auto.explanation": "Explanation explain_nodes",
     "report.assessment": "Assessment ClassAssessment LabelSetAssessment NumberAssessment RankingAssessment summary",
     "blockmodel.model": "BlockModel",

@@ -17,8 +17,8 @@ import torch
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from .data import NodeData
 from .embeddings import z_scores
+from .node_data import NodeData
 from .shares import MOST_FITTED, Terms, heaviest, numeric_names
 from .steps import Step
 from .summaries import summarise

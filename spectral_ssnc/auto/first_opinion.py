@@ -14,10 +14,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .data import SAMPLE_SIZE, FoldData, Scores, free_rows
+from .data import SAMPLE_SIZE, FoldData, Scores
 from .embeddings import z_scores
 from .learners import BLOCK_NODES, Solution, node_scores
 from .members import Member, tune_members
+from .node_data import free_rows
 from .stacking import NO_PREFERENCE, USUAL_SPREAD, Stack, cross_fit_stack, fit_stack, usual_scale
 from .views import FEATURES, NodeView, Opinion, rows_of
 from ..io.saving import storable

@@ -9,10 +9,10 @@ __all__ = ['FLOAT', 'WORKSPACE', 'PER_EDGE', 'PER_EDGE_IF_HUGE', 'PER_SPARSE_EDG
            'PER_FEATURE', 'WIDEST_TABLE', 'TABLE_COPIES', 'OTHER_COPIES', 'fit_bytes']
 
 # %% ../../nbs/348_footprint.ipynb #640e20bd
-from .data import CACHED_PER_NODE
 from .layout import count_directions, count_folds
 from .learners import LANDMARKS, is_exact
 from .links import HUGE_ABOVE
+from .node_data import CACHED_PER_NODE
 from .node_views import SpectralCoordinates
 from .propagation_view import MOST_LINKS_PER_NODE, BeliefPropagation
 from .similarity import DENSE_ENTRIES

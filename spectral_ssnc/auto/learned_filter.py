@@ -15,9 +15,10 @@ import torch
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 from torch import Tensor
 
-from .data import FoldData, NodeData
+from .data import FoldData
 from .embeddings import Embedding
 from .links import Links
+from .node_data import NodeData
 from .targets import TINY
 from .views import NEIGHBOURS, NodeView
 from ..numerics.training import minimise

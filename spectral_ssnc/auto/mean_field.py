@@ -17,8 +17,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from .data import FoldData, NodeData, Scores
+from .data import FoldData, Scores
 from .embeddings import z_scores
+from .node_data import NodeData
 from .stacking import cross_fit_stack
 from .targets import OneClass
 from .views import LabelView, Opinion, WeightPrior

@@ -21,9 +21,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from .data import NodeData
 from .embeddings import compress
 from .layout import count_directions
+from .node_data import NodeData
 from .views import FEATURES, NEIGHBOURS, NODE_PRIOR_STD, NodeView, WeightPrior
 from ..estimators.columns import feature_kinds
 from ..estimators.features import column_encoder

@@ -18,9 +18,9 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 from torch import Tensor
 
-from .data import NodeData
 from .embeddings import Embedding, Rows, Standardised
 from .links import LINE
+from .node_data import NodeData
 from .views import FEATURES, NEIGHBOURS, NODE_PRIOR_STD, NodeView, WeightPrior
 from ..numerics.allocation import allocate
 from ..numerics.subspace import random_block, subspace_iteration

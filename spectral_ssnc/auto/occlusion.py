@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .data import NodeData, with_features
 from .first_opinion import FirstStage
+from .node_data import NodeData, with_features
 from .shares import MOST_FITTED, Terms, numeric_names, regression
 from .views import EDGES, STRUCTURE, embed
 from ..estimators.text import Tokens

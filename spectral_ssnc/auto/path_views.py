@@ -13,9 +13,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from .data import FoldData, NodeData
+from .data import FoldData
 from .embeddings import Embedding
 from .layout import WIDEST_UNCOMPRESSED
+from .node_data import NodeData
 from .screening import MOST_SCREENED, best_few, sample_alignment
 from .steps import Path, Step, Tables
 from .views import NEIGHBOURS, NodeView

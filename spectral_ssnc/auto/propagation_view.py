@@ -15,8 +15,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from .data import FoldData, NodeData, Scores
+from .data import FoldData, Scores
 from .mean_field import ClassCentres, IndependentCentres, MeanField, WordClasses
+from .node_data import NodeData
 from .targets import OneClass
 from .views import LabelView, Opinion, WeightPrior
 from ..blockmodel.engine import Engine

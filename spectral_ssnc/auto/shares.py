@@ -16,9 +16,10 @@ import torch
 from scipy.special import logsumexp, softmax
 from torch import Tensor
 
-from .data import FoldData, NodeData
+from .data import FoldData
 from .ensemble import Ensemble, solve_ensemble
 from .learners import Solution
+from .node_data import NodeData
 from .targets import TINY
 
 # %% ../../nbs/345_shares.ipynb #57c2bb9b

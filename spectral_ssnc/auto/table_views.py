@@ -14,8 +14,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from .data import FoldData, NodeData
+from .data import FoldData
 from .embeddings import Embedding
+from .node_data import NodeData
 from .path_views import FeaturesAlongPath, as_words
 from .screening import best_few, sample_alignment
 from .steps import Path, Step

@@ -16,8 +16,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from .data import FoldData, NodeData, Scores
+from .data import FoldData, Scores
 from .embeddings import Embedding, Rows, Standardised, take_rows
+from .node_data import NodeData
 from ..io.saving import record_name, storable
 
 # %% ../../nbs/305_views.ipynb #1f754b0f
