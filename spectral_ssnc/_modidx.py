@@ -843,6 +843,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                             'spectral_ssnc.auto.readout._strips': ('readout.html#_strips', 'spectral_ssnc/auto/readout.py'),
                                             'spectral_ssnc.auto.readout._whitened': ( 'readout.html#_whitened',
                                                                                       'spectral_ssnc/auto/readout.py'),
+                                            'spectral_ssnc.auto.readout._whitening': ( 'readout.html#_whitening',
+                                                                                       'spectral_ssnc/auto/readout.py'),
                                             'spectral_ssnc.auto.readout._with_constant': ( 'readout.html#_with_constant',
                                                                                            'spectral_ssnc/auto/readout.py'),
                                             'spectral_ssnc.auto.readout.exact_readout': ( 'readout.html#exact_readout',

@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
+import torch
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.linear_model import Ridge
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics.pairwise import rbf_kernel
 
 import spectral_ssnc as ssnc
+from spectral_ssnc.auto.readout import landmark_readout
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +103,21 @@ def test_the_length_of_a_text_is_not_lost():
     words = sparse.csr_array(rng.random((400, 2000)) < np.where(y, 0.02, 0.01)[:, None])
     graph = ssnc.Graph(sparse.csr_array((400, 400)), words)
     assert ssnc.NodeClassifier().fit(graph[:40], y[:40]).score(graph[40:], y[40:]) > 0.93  # counting words gives 0.97
+
+
+@pytest.mark.parametrize("width", [2, 4, 40])
+def test_landmarks_span_the_directions_that_single_precision_resolves(width):
+    """Saved models rest on this very cut, which shows at the edge of a view with few columns."""
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(2000, width)) / width**0.5
+    targets = np.sin(2 * width**0.5 * points[:, :1]) + 0.3 * rng.normal(size=(2000, 1))
+    kernel = rbf_kernel(points, points[:300], gamma=0.5)
+    eigenvalues, eigenvectors = np.linalg.eigh(kernel[:300])
+    is_resolved = eigenvalues > 1e-6 * eigenvalues[-1]
+    rows = kernel @ eigenvectors[:, is_resolved] / eigenvalues[is_resolved] ** 0.5
+    expected = Ridge(0.01, fit_intercept=False).fit(rows, targets[:, 0]).predict(rows)
+    readout = landmark_readout(torch.tensor(points).float(), torch.tensor(targets).float(), [], 0.01, 300)
+    np.testing.assert_allclose(readout.fitted[:, 0, 0], expected, atol=0.02)
 
 
 def test_many_labels_take_the_landmark_path():

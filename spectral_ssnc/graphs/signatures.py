@@ -108,14 +108,18 @@ def table_hashes(graph: Graph) -> np.ndarray:
 
 def tables_fingerprint(graph: Graph) -> str:
     """A digest of all the tables of a whole `graph`."""
-    links = graph.adjacency
-    tables = {name: each.features for name, each in graph.node_types.items()}
-    tables |= {name: each.columns for name, each in graph.relations.items()}
-    names = [(name, list(getattr(table, "columns", ()))) for name, table in tables.items()]
-    result = hashlib.sha256(repr(names).encode())
-    for part in (links.indptr, links.indices, links.data, table_hashes(graph)):
-        result.update(np.ascontiguousarray(part).data)
-    return result.hexdigest()
+
+    def digest() -> str:
+        links = graph.adjacency
+        tables = {name: each.features for name, each in graph.node_types.items()}
+        tables |= {name: each.columns for name, each in graph.relations.items()}
+        names = [(name, list(getattr(table, "columns", ()))) for name, table in tables.items()]
+        result = hashlib.sha256(repr(names).encode())
+        for part in (links.indptr, links.indices, links.data, table_hashes(graph)):
+            result.update(np.ascontiguousarray(part).data)
+        return result.hexdigest()
+
+    return graph.cached("tables fingerprint", digest)
 
 
 def fingerprint(graph: Graph) -> str:
