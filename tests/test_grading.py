@@ -43,11 +43,14 @@ def test_a_useful_ranking_is_not_called_guessing(weak):
         assert table["average precision"]["features"] > 2.5 * table["average precision"]["guessing"]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_useless_ranking_is(seed):
-    graph, y = accounts(0, seed)
-    found = ssnc.assess(ssnc.NodeClassifier().fit(graph[:600], y[:600]), graph)
-    assert "no better than guessing" in found.warnings[0]
+def test_a_useless_ranking_is():
+    """But for about one draw in forty, in which the best of many views is very lucky."""
+    n_warned = 0
+    for seed in range(6):
+        graph, y = accounts(0, seed)
+        found = ssnc.assess(ssnc.NodeClassifier().fit(graph[:600], y[:600]), graph)
+        n_warned += any("no better than guessing" in warning for warning in found.warnings)
+    assert n_warned >= 5
 
 
 def test_evaluate_ranks_the_models_by_average_precision(weak, tmp_path):

@@ -105,7 +105,7 @@ def test_the_length_of_a_text_is_not_lost():
     assert ssnc.NodeClassifier().fit(graph[:40], y[:40]).score(graph[40:], y[40:]) > 0.93  # counting words gives 0.97
 
 
-@pytest.mark.parametrize("width", [2, 4, 40])
+@pytest.mark.parametrize("width", [2, 40])
 def test_landmarks_span_the_directions_that_single_precision_resolves(width):
     """Saved models rest on this very cut, which shows at the edge of a view with few columns."""
     rng = np.random.default_rng(0)

@@ -29,11 +29,11 @@ FOLDS_IF_LARGE = 5
 LARGE_ABOVE = 10**6  # nodes times outputs
 
 
-def count_directions(n_nodes: int, n_features: int) -> int | None:
+def count_directions(n_nodes: int, n_features: int, most: int | None = None) -> int | None:
     """To how many directions the features are compressed, or None if they are not."""
     if n_features <= WIDEST_UNCOMPRESSED:
         return None
-    return min(n_features, int(np.clip(BLOCK_VALUES // n_nodes, FEWEST_DIRECTIONS, MOST_DIRECTIONS)))
+    return min(n_features, int(np.clip(BLOCK_VALUES // n_nodes, FEWEST_DIRECTIONS, most or MOST_DIRECTIONS)))
 
 
 def count_folds(n_nodes: int, n_outputs: int) -> int:
