@@ -41,7 +41,7 @@ CANDIDATES = {
     "no mean field, no learned filter": (without(MeanField | LearnedFilter), []),
     "no telling words": (None, [(members, "LEARNERS", (KernelRidge(), BoostedTrees()))]),
     "100 telling words": (None, [(members, "LEARNERS", (KernelRidge(), BoostedTrees(), TellingWords(n_words=100)))]),
-    "128 directions": (None, [(layout, "MOST_DIRECTIONS", 128)]),
+    "256 directions": (None, [(layout, "MOST_DIRECTIONS", 256)]),
 }
 
 

@@ -22,7 +22,7 @@ from ..io.saving import storable
 # %% ../../nbs/302_layout.ipynb #d1bbc767
 WIDEST_UNCOMPRESSED = 96
 FEWEST_DIRECTIONS = 64
-MOST_DIRECTIONS = 256
+MOST_DIRECTIONS = 128  # twice as many gain nothing on graphs that are left out of the choice
 BLOCK_VALUES = 2**26  # in one dense tensor over all nodes: 256 MB
 FOLDS = 10  # each model keeps nine labels in ten, and so is nearly as good as the last
 FOLDS_IF_LARGE = 5
