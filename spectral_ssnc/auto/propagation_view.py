@@ -170,9 +170,8 @@ class BeliefPropagation(LabelView):
 
     def _with_rounds(self, engine: Engine, data: FoldData, first: Tensor) -> Self:
         """A copy that learns its priors from the marginals, unless those are clearly worse than the `first`."""
-        features = next(
-            (view for view in (WordClasses(), IndependentCentres(), ClassCentres()) if view.applies(data)), None
-        )
+        candidates: list[MeanField] = [WordClasses(), IndependentCentres(), ClassCentres()]
+        features = next((view for view in candidates if view.applies(data)), None)
         fitted = self
         priors = first
         while features is not None and len(fitted.rounds) < self.MOST_ROUNDS:

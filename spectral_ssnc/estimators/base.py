@@ -62,7 +62,8 @@ def _has_features(graph: Graph) -> np.ndarray:
         return np.zeros(len(graph), bool)
     if isinstance(features, sparse.csr_array):
         return np.diff(features.indptr) > 0
-    return np.asarray(pd.notna(features)).any(axis=1)
+    is_present = np.asarray(pd.notna(features))
+    return np.asarray(is_present.any(axis=1))
 
 
 def without_evidence(graph: Graph, labels: Known) -> np.ndarray:
