@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Quarto from PATH, or else from conda-forge.
 QUARTO_ENV := $(CURDIR)/.tools/quarto
@@ -12,7 +12,7 @@ demo: .venv/ready  ## label handwritten digits from 2 % of their labels
 	ssnc demo
 
 test: .venv/ready  ## run the notebooks' checks, then the tests
-	MPLBACKEND=Agg SSNC_STUDIES=check nbdev_test --n_workers 0
+	MPLBACKEND=Agg SSNC_STUDIES=check nbdev-test --n_workers 0
 	pytest
 
 lint: .venv/ready
@@ -23,18 +23,18 @@ lint: .venv/ready
 export: .venv/ready  ## write the package from the notebooks
 	find spectral_ssnc -name '*.nb[ic]' -delete  # numba's cache misses changes in other modules
 	ruff format --quiet nbs
-	nbdev_clean
-	nbdev_export
+	nbdev-clean
+	nbdev-export
 
 in-step: .venv/ready  ## fail if the committed package is not what the notebooks export
 	find spectral_ssnc -name '*.py' -delete
-	nbdev_clean
-	nbdev_export
+	nbdev-clean
+	nbdev-export
 	@test -z "$$(git status --porcelain -- $(SOURCES))" || { git status --short -- $(SOURCES); exit 1; }
 
 notebooks: export  ## renew the stored outputs and figures; NOTEBOOKS=… picks some
 	env -u MPLBACKEND jupyter execute --inplace $(NOTEBOOKS)  # with another backend, no figure is stored
-	nbdev_clean
+	nbdev-clean
 
 figures:  ## redraw the studies from their stored tables
 	$(MAKE) notebooks NOTEBOOKS="$(wildcard nbs/6*.ipynb)"
@@ -46,7 +46,7 @@ studies: .venv/ready  ## recompute the studies; STUDY=… picks one, and FULL=1 
 
 site: .venv/ready $(if $(WITH_QUARTO),$(QUARTO_ENV))  ## build the site in _docs
 	rm -rf _proc
-	PYTHONPATH=$(CURDIR)/tools $(WITH_QUARTO) nbdev_docs --n_workers 0
+	PYTHONPATH=$(CURDIR)/tools $(WITH_QUARTO) nbdev-docs --n_workers 0
 	python tools/check_site.py _docs
 
 browser: .venv/ready  ## test the built site in the Chromium on PATH, or in the one that SSNC_CHROMIUM names
@@ -58,7 +58,7 @@ installs: .venv/ready  ## run the demo from a wheel, an sdist and git, each read
 oldest: .venv/ready  ## run the tests on the oldest versions of the dependencies
 	tools/check_install.sh oldest
 
-.venv/ready: settings.ini setup.py constraints.txt
+.venv/ready: pyproject.toml constraints.txt .python-version
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[studies,cluster,text,dev]'
 	touch $@

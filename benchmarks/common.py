@@ -5,17 +5,16 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 import torch
 
-T = TypeVar("T")
 Rows = list[dict[str, Any]]
 RESULTS = Path(__file__).parent / "results"
 
 
-def timed(job: Callable[[], T]) -> tuple[T, float]:
+def timed[T](job: Callable[[], T]) -> tuple[T, float]:
     """The result of `job` and its seconds, including any work that it left on a GPU."""
     start = time.perf_counter()
     result = job()

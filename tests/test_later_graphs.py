@@ -1,6 +1,7 @@
 """The papers' classifiers on a graph that has grown since the fit, and on graphs where labels must travel far."""
 
 import copy
+import inspect
 import pickle
 from functools import cache
 
@@ -129,7 +130,7 @@ def test_labels_that_came_later_reach_their_neighbours(name):
 def test_fit_sets_exactly_the_declared_attributes_and_predict_sets_none(model):
     graph, classes = task()
     model.fit(graph[:90], classes[:90])
-    declared = {name for kind in type(model).__mro__ for name in vars(kind).get("__annotations__", ())}
+    declared = {name for kind in type(model).__mro__ for name in inspect.get_annotations(kind)}
     own = {name for name in vars(model) if name.endswith("_")} - {
         "classes_",
         "labels_",

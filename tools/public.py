@@ -71,7 +71,7 @@ class Docstring:
     sections: dict[str, str]
 
     @classmethod
-    def parse(cls, text: str) -> "Docstring":
+    def parse(cls, text: str) -> Docstring:
         introduction, *parts = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.cleandoc(text), flags=re.M)
         return cls(introduction.strip(), dict(zip(parts[::2], parts[1::2], strict=True)))
 
@@ -97,7 +97,7 @@ class Name:
     value: Any
     module: str  # where it is defined
     imported_from: str = PACKAGE
-    owner: "Name | None" = None
+    owner: Name | None = None
     defined_by: type | None = None  # for a member: its owner's class, or the base that it is inherited from
 
     @property
@@ -162,7 +162,7 @@ class Name:
         return found
 
     @property
-    def members(self) -> list["Name"]:
+    def members(self) -> list[Name]:
         """The public methods and properties that the package gives a class, inherited ones included."""
         if not self.is_class:
             return []

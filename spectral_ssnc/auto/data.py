@@ -44,7 +44,7 @@ class Scores(NamedTuple):
     final: Tensor  # (nodes, outputs), of the model with all labels
     out_of_fold: Tensor  # (labels, outputs), each of the model without that label
 
-    def unseen(self, data: "FoldData") -> Tensor:
+    def unseen(self, data: FoldData) -> Tensor:
         """Shape (nodes, outputs): `final`, but out of fold at each label that could be held out."""
         return self.final.index_copy(0, data.labelled[data.is_held_out], self.out_of_fold[data.is_held_out])
 

@@ -112,11 +112,11 @@ class MeanField(LabelView, is_base=True):
         """The probabilities from the features alone."""
         return data.target.link(self.logits(data, soft).add_(data.target.guess))
 
-    def choices(self) -> "Sequence[MeanField]":
+    def choices(self) -> Sequence[MeanField]:
         """The views among which `calibrated` chooses."""
         return [self]
 
-    def _sharpened(self, data: FoldData, soft: Tensor) -> "tuple[MeanField, float]":
+    def _sharpened(self, data: FoldData, soft: Tensor) -> tuple[MeanField, float]:
         """A copy with the best sharpness, and its out-of-fold loss."""
         view = replace(self, sharpness=1.0)
         scores = data.out_of_fold(view.logits(data, soft))
@@ -124,7 +124,7 @@ class MeanField(LabelView, is_base=True):
         loss = data.target.losses(stack.out_of_fold([scores], data)[:, None], data.is_held_out[:, None].float())
         return replace(view, sharpness=float(stack.weights[-1, 0])), float(loss)
 
-    def calibrated(self, data: FoldData, soft: Tensor) -> "MeanField":
+    def calibrated(self, data: FoldData, soft: Tensor) -> MeanField:
         """The one of `choices` whose `logits` from these `soft` labels suit the held-out labels best."""
         return min((choice._sharpened(data, soft) for choice in self.choices()), key=lambda pair: pair[1])[0]
 

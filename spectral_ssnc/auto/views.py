@@ -52,7 +52,7 @@ class WeightPrior:
     mean: float
     std: float
 
-    def faded(self, n_held_out: int) -> "WeightPrior":
+    def faded(self, n_held_out: int) -> WeightPrior:
         """The prior to use with so many held-out labels.
 
         Parameters
@@ -144,7 +144,7 @@ class NodeView(View):
         """
         return self
 
-    def variants(self, data: FoldData) -> "list[NodeView]":
+    def variants(self, data: FoldData) -> list[NodeView]:
         """The fitted views that this one stands for on a graph. By default itself, if it applies.
 
         Parameters

@@ -10,7 +10,7 @@ import sys
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -52,7 +52,7 @@ def _check_outputs(output: Path | None, format: str | None, others: list[Path | 
         raise ValueError("Parquet is not for a terminal. Name a file with -o.")
 
 
-def _check_list(reading: "Reading", sort_by: str | None, top: int | None) -> None:
+def _check_list(reading: Reading, sort_by: str | None, top: int | None) -> None:
     """Raise before the fit, if the list cannot be made after it."""
     from spectral_ssnc.auto.grading import rare_class
     from spectral_ssnc.io.writing import order_column
@@ -64,7 +64,7 @@ def _check_list(reading: "Reading", sort_by: str | None, top: int | None) -> Non
         raise ValueError("--top keeps the likeliest nodes of one class, and none is rare. Name one with --sort-by.")
 
 
-def _estimator(reading: "Reading", model: Model, class_weight: list[str] | None, *settings: Any) -> Any:
+def _estimator(reading: Reading, model: Model, class_weight: list[str] | None, *settings: Any) -> Any:
     estimator = model.build(reading.target.kind, *settings)
     if not class_weight:
         return estimator
@@ -74,8 +74,8 @@ def _estimator(reading: "Reading", model: Model, class_weight: list[str] | None,
 
 
 def _predictions(
-    model: Any, graph: "Graph", labels: "pd.Series | None", sort_by: str | None, top: int | None
-) -> "pd.DataFrame":
+    model: Any, graph: Graph, labels: pd.Series | None, sort_by: str | None, top: int | None
+) -> pd.DataFrame:
     from spectral_ssnc.io.writing import default_order, kind_of, prediction_table, why_no_interval
 
     kind = kind_of(model)
@@ -90,7 +90,7 @@ def _predictions(
     return table
 
 
-def _write_predictions(table: "pd.DataFrame", output: Path | None, format: str | None) -> None:
+def _write_predictions(table: pd.DataFrame, output: Path | None, format: str | None) -> None:
     from spectral_ssnc.io.writing import write_table
 
     if output is None and sys.stdout.isatty():
@@ -102,7 +102,7 @@ def _write_predictions(table: "pd.DataFrame", output: Path | None, format: str |
     say("Wrote", f"{len(table):,} rows to {output or 'standard output'}")
 
 
-def _say_grade(found: "Assessment", sort_by: str | None, top: int | None) -> None:
+def _say_grade(found: Assessment, sort_by: str | None, top: int | None) -> None:
     from spectral_ssnc.report.assessment import summary
 
     with working("Grading"):
@@ -119,7 +119,7 @@ _REMEMBERED = (
 )
 
 
-def _save(model: "GraphEstimator", file: Path, reading: "Reading", options: dict[str, Any]) -> None:
+def _save(model: GraphEstimator, file: Path, reading: Reading, options: dict[str, Any]) -> None:
     from spectral_ssnc.io.model_file import describe_contents
 
     remembered = {name: options[name] for name in _REMEMBERED if name in options}
@@ -193,7 +193,7 @@ def classify(
 AGREEING_SHARE = 0.7  # of the model's labels that a column repeats, if it is theirs; the rest may be corrections
 
 
-def _unused_as_labels(reading: "Reading", file: Path | str, options: dict[str, Any]) -> dict[str, "pd.Series"]:
+def _unused_as_labels(reading: Reading, file: Path | str, options: dict[str, Any]) -> dict[str, pd.Series]:
     """Each unused column of the nodes, in a database or in `file`, read as labels."""
     from spectral_ssnc.io.database_graph import spare_labels
     from spectral_ssnc.io.reading import read_label_file
@@ -215,8 +215,8 @@ def _spelling(label: Any) -> Any:
 
 
 def _labels_by_evidence(
-    model: "GraphEstimator", reading: "Reading", file: Path | str, options: dict[str, Any]
-) -> "pd.Series":
+    model: GraphEstimator, reading: Reading, file: Path | str, options: dict[str, Any]
+) -> pd.Series:
     """The unused column of `file` that repeats the model's labels; no labels if there is none."""
     fitted = model.labels_in(reading.graph).as_series(reading.nodes.ids).map(_spelling)
     found = {}
@@ -232,7 +232,7 @@ def _labels_by_evidence(
     return reading.labels
 
 
-def _say_labels(model: "GraphEstimator", graph: "Graph", labels: "pd.Series | None") -> None:
+def _say_labels(model: GraphEstimator, graph: Graph, labels: pd.Series | None) -> None:
     graph = model.graph_in(graph)
     fitted = model.labels_in(graph)
     known = fitted if labels is None else fitted.updated(fitted.read_later(graph, labels))
@@ -245,7 +245,7 @@ def _say_labels(model: "GraphEstimator", graph: "Graph", labels: "pd.Series | No
     )
 
 
-def _read_for(model: "GraphEstimator", edges: str, nodes: Path | None, settings: dict[str, Any]) -> "Reading":
+def _read_for(model: GraphEstimator, edges: str, nodes: Path | None, settings: dict[str, Any]) -> Reading:
     """Read the tables that a fitted `model` needs, under its own names for their columns."""
     from spectral_ssnc.io.feature_columns import kind_options
 
@@ -269,7 +269,7 @@ def _read_for(model: "GraphEstimator", edges: str, nodes: Path | None, settings:
 
 def open_saved(
     file: Path, edges: str, nodes: Path | None, device: str | None, options: dict[str, Any]
-) -> tuple[Any, "Graph", "pd.Series | None"]:
+) -> tuple[Any, Graph, pd.Series | None]:
     """The model in `file`, the graph of `edges` and `nodes` as the model needs it, and any labels there."""
     from spectral_ssnc.io.loading import load_contents
     from spectral_ssnc.io.writing import kind_of
@@ -293,7 +293,7 @@ def open_saved(
     return fitted, reading.graph, later
 
 # %% ../../nbs/421_classify.ipynb #d860f43f
-ModelFile: TypeAlias = Annotated[Path, typer.Argument(help="A file from ssnc classify --save.")]
+ModelFile = Annotated[Path, typer.Argument(help="A file from ssnc classify --save.")]
 
 
 def predict(

@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -97,7 +97,7 @@ def _by_kind(features: Any) -> str:
     return "; ".join(f"{kind}: {some(names)}" for kind, names in kinds.items())
 
 
-def _describe_schema(reading: "Reading") -> None:
+def _describe_schema(reading: Reading) -> None:
     for name, (ids, features) in reading.graph.node_types.items():
         say("Type", f"{name}, {len(ids):,} nodes; {_by_kind(features) or 'no features'}")
     for name, relation in reading.graph.relations.items():
@@ -110,7 +110,7 @@ def _describe_schema(reading: "Reading") -> None:
         say("Relation", "; ".join(filter(None, parts)))
 
 
-def _describe_columns(reading: "Reading") -> None:
+def _describe_columns(reading: Reading) -> None:
     graph = reading.graph
     say("Columns", ", ".join(f"{role} = {name!r}" for role, name in reading.roles.items()))
     if reading.labels.index.name is not None:
@@ -125,7 +125,7 @@ def _describe_columns(reading: "Reading") -> None:
         say("Assumed", note)
 
 
-def _describe_graph(reading: "Reading") -> None:
+def _describe_graph(reading: Reading) -> None:
     graph = reading.graph
     if len(graph.node_types) == 1:
         direction = "directed" if graph.directed else "undirected"
@@ -135,7 +135,7 @@ def _describe_graph(reading: "Reading") -> None:
         say("Ids", ", ".join(lone))
 
 
-def _describe_labels(reading: "Reading") -> None:
+def _describe_labels(reading: Reading) -> None:
     target = reading.target
     known = target.labels
     if known.empty:
@@ -152,7 +152,7 @@ def _describe_labels(reading: "Reading") -> None:
         say("Labels", f"{len(known):,} given; {some(classes, MOST_CLASSES_SHOWN)}")
 
 
-def _check_kind(reading: "Reading", models: Sequence["Model"]) -> None:
+def _check_kind(reading: Reading, models: Sequence[Model]) -> None:
     """Raise unless it is clear what the `models` are to predict, and they can. To name any but auto says: classes."""
     target = reading.target
     others = [model for model in models if model is not Model.auto]
@@ -177,9 +177,7 @@ def names_a_database(edges: str, nodes: Path | None, options: dict[str, Any]) ->
     return found
 
 
-def read_and_describe(
-    edges: str, nodes: Path | None, options: dict[str, Any], models: Sequence["Model"] = ()
-) -> "Reading":
+def read_and_describe(edges: str, nodes: Path | None, options: dict[str, Any], models: Sequence[Model] = ()) -> Reading:
     """Read the database or the files `edges` and `nodes` with the reader's `options`, and say what was understood.
 
     `models` are those that will be fitted.
@@ -212,7 +210,7 @@ def need_labels(options: dict[str, Any]) -> None:
         raise ValueError("Say where the known labels are: --label COLUMN, or --labels FILE.")
 
 
-def need_unlabelled(reading: "Reading") -> None:
+def need_unlabelled(reading: Reading) -> None:
     """Raise if the `reading` leaves no node to predict."""
     if not reading.labels.hasnans:
         raise ValueError(
@@ -320,18 +318,16 @@ class Format(StrEnum):
     jsonl = "jsonl"
 
 
-EdgeFile: TypeAlias = Annotated[
+EdgeFile = Annotated[
     str,
     typer.Argument(
         help="A table of edges, a file with a whole graph, or a database: a SQLite file, a URL or a folder."
     ),
 ]
-NodeFile: TypeAlias = Annotated[Path | None, typer.Argument(help="A table of nodes: id, label and any features.")]
-Output: TypeAlias = Annotated[
+NodeFile = Annotated[Path | None, typer.Argument(help="A table of nodes: id, label and any features.")]
+Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .csv, .parquet or .jsonl file; else standard output.")
 ]
-OutputFormat: TypeAlias = Annotated[
-    Format | None, typer.Option(help="The output's format; by default that of its name, or CSV.")
-]
-Seed: TypeAlias = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
-DeviceName: TypeAlias = Annotated[str | None, typer.Option(help="'cpu' or 'cuda'; by default a GPU where one helps.")]
+OutputFormat = Annotated[Format | None, typer.Option(help="The output's format; by default that of its name, or CSV.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+DeviceName = Annotated[str | None, typer.Option(help="'cpu' or 'cuda'; by default a GPU where one helps.")]

@@ -40,11 +40,11 @@ if TYPE_CHECKING:
 class Trial(NamedTuple):
     """Labels by id to fit on, and others to score on."""
 
-    known: "pd.Series"
-    hidden: "pd.Series"
+    known: pd.Series
+    hidden: pd.Series
 
 
-def _in_folds(reading: "Reading", n_folds: int, seed: int) -> list[Trial]:
+def _in_folds(reading: Reading, n_folds: int, seed: int) -> list[Trial]:
     from spectral_ssnc.estimators.cross_fitting import fold_of_each
 
     graph = reading.nodes
@@ -54,7 +54,7 @@ def _in_folds(reading: "Reading", n_folds: int, seed: int) -> list[Trial]:
     return [Trial(labels[folds != fold], labels[folds == fold]) for fold in sorted(set(folds))]
 
 
-def _by_test_file(test: Path, reading: "Reading", options: dict[str, Any]) -> Trial:
+def _by_test_file(test: Path, reading: Reading, options: dict[str, Any]) -> Trial:
     from spectral_ssnc.graphs.inputs import find_ids
     from spectral_ssnc.io.reading import read_label_file
 
@@ -89,7 +89,7 @@ def _shown(date: Any) -> str:
     return spelled(date.tz_localize(None) if hasattr(date, "tz") else date)
 
 
-def _cut(dates: "pd.Series", given: str | None) -> Any:
+def _cut(dates: pd.Series, given: str | None) -> Any:
     """The first date of the future: the one `given`, or else that which leaves it nearest its share of `dates`."""
     import pandas as pd
 
@@ -108,7 +108,7 @@ def _cut(dates: "pd.Series", given: str | None) -> Any:
         raise ValueError(f"Write --cut as {'a number' if is_number else '2024-12-31'}, not as {given!r}.") from None
 
 
-def _by_date(reading: "Reading", given_cut: str | None) -> tuple[Trial, Any]:
+def _by_date(reading: Reading, given_cut: str | None) -> tuple[Trial, Any]:
     if reading.dates is None:
         raise ValueError("--by-date names a column of the nodes, or of the file of labels. Give that file too.")
     labels = reading.known
@@ -131,7 +131,7 @@ def _by_date(reading: "Reading", given_cut: str | None) -> tuple[Trial, Any]:
     return trial, cut
 
 # %% ../../nbs/422_evaluate.ipynb #a6249187
-def _listed_class(reading: "Reading", truth: "pd.Series", sort_by: str | None, top: int | None) -> str | None:
+def _listed_class(reading: Reading, truth: pd.Series, sort_by: str | None, top: int | None) -> str | None:
     from spectral_ssnc.auto.grading import rare_class
     from spectral_ssnc.io.writing import find_class
 
@@ -155,7 +155,7 @@ def _listed_class(reading: "Reading", truth: "pd.Series", sort_by: str | None, t
     return listed
 
 
-def _scorer(reading: "Reading", truth: "pd.Series", cut: Any, sort_by: str | None, top: int | None) -> "Scorer":
+def _scorer(reading: Reading, truth: pd.Series, cut: Any, sort_by: str | None, top: int | None) -> Scorer:
     from spectral_ssnc.cli.scores import ClassScorer, LabelSetScorer, NumberScorer, PositiveScorer
 
     kind = reading.target.kind
@@ -180,7 +180,7 @@ def _check_trials(trials: list[Trial], kind: Kind) -> None:
         raise ValueError("Hiding the scored labels leaves too few to learn from. Label more nodes.")
 
 
-def _answers(estimator: Any, scorer: "Scorer", trials: list[Trial], name: str) -> "pd.DataFrame":
+def _answers(estimator: Any, scorer: Scorer, trials: list[Trial], name: str) -> pd.DataFrame:
     import pandas as pd
 
     from spectral_ssnc.estimators.features import UnusedColumnWarning
@@ -196,7 +196,7 @@ def _answers(estimator: Any, scorer: "Scorer", trials: list[Trial], name: str) -
     return pd.concat(answers)
 
 
-def _warn_of_unused(estimators: list[Any], reading: "Reading") -> None:
+def _warn_of_unused(estimators: list[Any], reading: Reading) -> None:
     from spectral_ssnc.estimators.features import unused_message
 
     unused = [estimator._unused_columns(reading.nodes) for estimator in estimators]
@@ -205,7 +205,7 @@ def _warn_of_unused(estimators: list[Any], reading: "Reading") -> None:
             say("Warning", unused_message(name))
 
 
-def _compare(estimators: dict[str, Any], scorer: "Scorer", trials: list[Trial], known: "pd.Series") -> "pd.DataFrame":
+def _compare(estimators: dict[str, Any], scorer: Scorer, trials: list[Trial], known: pd.Series) -> pd.DataFrame:
     """A row of scores for each of the `estimators`, and one for guessing from the `known` labels; the best first."""
     import pandas as pd
 

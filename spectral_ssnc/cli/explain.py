@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # %% ../../nbs/422_explain.ipynb #4434866b
-def _find_nodes(ids: "pd.Index", wanted: list[str]) -> list[Any]:
+def _find_nodes(ids: pd.Index, wanted: list[str]) -> list[Any]:
     from spectral_ssnc.graphs.inputs import find_ids
 
     positions = find_ids(ids, [id.strip() for id in wanted])

@@ -6,13 +6,13 @@
 __all__ = ['PANEL', 'SortBy', 'Top', 'ClassWeights', 'parse_class_weights']
 
 # %% ../../nbs/419_list_options.ipynb #c958236e
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import typer
 
 # %% ../../nbs/419_list_options.ipynb #90ea9227
 PANEL = "The list"
-SortBy: TypeAlias = Annotated[
+SortBy = Annotated[
     str | None,
     typer.Option(
         metavar="CLASS",
@@ -20,13 +20,13 @@ SortBy: TypeAlias = Annotated[
         rich_help_panel=PANEL,
     ),
 ]
-Top: TypeAlias = Annotated[
+Top = Annotated[
     int | None,
     typer.Option(
         min=1, metavar="K", help="Keep only the first K nodes whose label was not given.", rich_help_panel=PANEL
     ),
 ]
-ClassWeights: TypeAlias = Annotated[
+ClassWeights = Annotated[
     list[str] | None,
     typer.Option(
         metavar="CLASS=WEIGHT",

@@ -8,7 +8,7 @@ __all__ = ['TextModelName', 'check_text_model', 'embedding_bar']
 # %% ../../nbs/418_text_option.ipynb #aabbb63f
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from rich.status import Status
 
 # %% ../../nbs/418_text_option.ipynb #ce0cabba
-TextModelName: TypeAlias = Annotated[
+TextModelName = Annotated[
     str | None, typer.Option(help="Also read text by meaning, with this sentence model: a hub name or a folder.")
 ]
 
@@ -28,7 +28,7 @@ def check_text_model(text_model: str | None, models: Iterable[str]) -> None:
 
 # %% ../../nbs/418_text_option.ipynb #2ecf445b
 @contextmanager
-def embedding_bar(spinner: "Status | None") -> Iterator[None]:
+def embedding_bar(spinner: Status | None) -> Iterator[None]:
     """A block in which the `spinner`, if there is one, shows the progress of any embedding."""
     if spinner is None:
         yield

@@ -73,7 +73,7 @@ class FeatureEncoder:
         return replace(encoder, blocks=tuple(block for block in blocks if block.width))
 
     @classmethod
-    def fit(cls, graph: Graph, marks: np.ndarray | None = None) -> "FeatureEncoder":
+    def fit(cls, graph: Graph, marks: np.ndarray | None = None) -> FeatureEncoder:
         """The encoder of a graph's features, or else of its nodes, whose order `marks` decide: see `shuffled_nodes`."""
         encoder = column_encoder(graph)
         if encoder.blocks:

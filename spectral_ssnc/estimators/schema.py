@@ -33,7 +33,7 @@ class TableSchema(NamedTuple):
     kinds: dict[Hashable, str]
 
     @classmethod
-    def of(cls, features: Features) -> "TableSchema":
+    def of(cls, features: Features) -> TableSchema:
         if features is not None and not features.shape[0]:
             features = None
         return cls(FeatureEncoder.of_columns(features), feature_kinds(features))

@@ -105,12 +105,12 @@ def files_of(source: File) -> list[Path]:
 _SECRET_OPTION = r"(?i)pass|pwd|secret|token|key|connect"
 
 
-def _parsed(source: str) -> "sa.URL":
+def _parsed(source: str) -> sa.URL:
     import sqlalchemy as sa
 
     try:
         url = sa.make_url(source.strip())
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         url = None
     # An @ in a password ends it early, and the rest of it would be shown as the host or the name.
     if url is None or (url.password is not None and "@" in f"{url.host}{url.database}{list(url.query)}"):
@@ -121,15 +121,15 @@ def _parsed(source: str) -> "sa.URL":
     return url
 
 
-def _file_in(url: "sa.URL") -> Path:
+def _file_in(url: sa.URL) -> Path:
     return Path((url.database or "").removeprefix("file:"))
 
 
-def _shown(url: "sa.URL") -> str:
+def _shown(url: sa.URL) -> str:
     return f"{url.get_backend_name()}://{url.host or ''}/{url.database or ''}"
 
 
-def _without_secrets(message: str, url: "sa.URL") -> str:
+def _without_secrets(message: str, url: sa.URL) -> str:
     options = [values for name, values in url.normalized_query.items() if re.search(_SECRET_OPTION, name)]
     for secret in filter(None, [url.password, *(value for values in options for value in values)]):
         message = message.replace(str(secret), "***")
@@ -152,7 +152,7 @@ INTERNAL_TABLES = {  # those that repeat the rows of another: partitions, and th
 }
 
 
-def _sqlite_engine(path: Path) -> "sa.Engine":
+def _sqlite_engine(path: Path) -> sa.Engine:
     import sqlalchemy as sa
 
     if not path.is_file():
@@ -168,7 +168,7 @@ def _sqlite_engine(path: Path) -> "sa.Engine":
     return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
 
 
-def _engine(url: "sa.URL") -> "sa.Engine":
+def _engine(url: sa.URL) -> sa.Engine:
     import sqlalchemy as sa
 
     if url.get_backend_name() == "sqlite":
@@ -200,7 +200,7 @@ def _as_arrow(values: Sequence[Any]) -> pa.Array:
     try:
         array = pa.array(values)
         is_plain = not re.search("struct|interval|extension", str(array.type))
-    except (pa.ArrowException, TypeError, OverflowError):
+    except pa.ArrowException, TypeError, OverflowError:
         is_plain = False
     return array if is_plain else pa.array(map(_cell_as_text, values), pa.string())
 
@@ -214,7 +214,7 @@ def _joined(batches: list[pa.Array]) -> pa.ChunkedArray:
         return pa.chunked_array([as_text(plain_table(table)[0]).combine_chunks() for table in tables])
 
 
-def _batches(result: "sa.Result") -> Iterator[list[list[Any]]]:
+def _batches(result: sa.Result) -> Iterator[list[list[Any]]]:
     """The values of each column of a `result`, for about `BATCH_ROWS` rows at a time."""
     batch: list[list[Any]] = []
     for rows in result.partitions(FETCHED_ROWS):
@@ -228,7 +228,7 @@ def _batches(result: "sa.Result") -> Iterator[list[list[Any]]]:
         yield batch
 
 
-def _select(connection: "sa.Connection", name: str) -> pa.Table:
+def _select(connection: sa.Connection, name: str) -> pa.Table:
     import sqlalchemy as sa
 
     query = sa.select(sa.text("*")).select_from(sa.table(name))
@@ -243,7 +243,7 @@ def _select(connection: "sa.Connection", name: str) -> pa.Table:
     return pa.table({column: _joined(batches) for column, batches in columns.items()})
 
 
-def _read_table(connection: "sa.Connection", inspector: "sa.Inspector", name: str) -> Table:
+def _read_table(connection: sa.Connection, inspector: sa.Inspector, name: str) -> Table:
     key = tuple(inspector.get_pk_constraint(name)["constrained_columns"])
     links = []
     for each in inspector.get_foreign_keys(name):
@@ -254,7 +254,7 @@ def _read_table(connection: "sa.Connection", inspector: "sa.Inspector", name: st
     return Table(replace(arrow_cells(rows, name), names=rows.column_names), key, links, blobs)
 
 # %% ../../nbs/415_databases.ipynb #0e485ff3
-def _read_sql(url: "sa.URL", shown: str, wanted: Wanted) -> Database:
+def _read_sql(url: sa.URL, shown: str, wanted: Wanted) -> Database:
     import sqlalchemy as sa
 
     engine = _engine(url)

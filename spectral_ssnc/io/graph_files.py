@@ -98,7 +98,7 @@ def _first(leading: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any
     return leading | {name: value for name, value in attributes.items() if name not in leading}
 
 
-def _contents(file: str, *networks: "nx.Graph") -> Contents:
+def _contents(file: str, *networks: nx.Graph) -> Contents:
     """The edges of all `networks`, and the nodes of the first."""
     edges = []
     undirected = []

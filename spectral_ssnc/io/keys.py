@@ -120,7 +120,7 @@ class _Values:
             return self.is_text
         return len(self.numbers) > FEW_VALUES and np.median(np.diff(np.sort(self.numbers))) >= SCATTERED_GAP
 
-    def share_in(self, key: "_Values") -> float:
+    def share_in(self, key: _Values) -> float:
         return pc.mean(pc.is_in(self.distinct, key.distinct).cast(pa.int8())).as_py() or 0.0
 
 

@@ -44,7 +44,7 @@ class Basis(nn.Module):
         """The share of the squared norm of `signal` that each filter passes, estimated near `rows`."""
         raise NotImplementedError
 
-    def function(self, expansion: KernelFilter) -> "KernelFilter | PolynomialFilter":
+    def function(self, expansion: KernelFilter) -> KernelFilter | PolynomialFilter:
         """The function of λ that this basis applies when given the values of `expansion`."""
         return expansion
 
