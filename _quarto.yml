@@ -40,7 +40,7 @@ website:
         contents:
           - notation.qmd
           - section: The block model
-            contents: "1??_!(factor_graphs|lanes|schedule|sweeps|engine).ipynb"
+            contents: "1??_!(factor_graphs|lanes|schedule|sweeps|gpu_sweeps|engine|gpu_engine).ipynb"
           - section: Spectral filters
             contents:
               - auto: "0??_matrices*.ipynb"
@@ -85,7 +85,7 @@ website:
           - section: Graphs, features and numerics
             contents: "0??_!(matrices|folds|cross_fitting|progress|roles|typed_tables|graph|matching|labels|label_sets|positives|quantities|features|estimator).ipynb"
           - section: Inside belief propagation
-            contents: "1??_@(factor_graphs|lanes|schedule|sweeps|engine)*.ipynb"
+            contents: "1??_@(factor_graphs|lanes|schedule|sweeps|gpu_sweeps|engine|gpu_engine)*.ipynb"
           - section: Inside the spectral filters
             contents: "21?_*.ipynb"
           - section: Inside the automatic model

@@ -124,6 +124,7 @@ def pretend_gpu(free_bytes=2**36):
     stand_ins = {
         "torch.cuda.is_available": lambda: True,
         "torch.cuda.mem_get_info": lambda device=None: (free_bytes, free_bytes),
+        "torch.cuda.get_device_capability": lambda device=None: (7, 0),  # too old for the fused kernels
         "torch.cuda.is_current_stream_capturing": lambda: False,
         "torch.random.fork_rng": lambda devices=None: fork_rng(),
     }

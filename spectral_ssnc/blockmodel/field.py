@@ -6,6 +6,7 @@
 __all__ = ['FLOOR', 'couplings', 'unit_fields']
 
 # %% ../../nbs/102_field.ipynb #f44a1093
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -34,6 +35,6 @@ def couplings(structure: FactorGraph, affinity: Tensor, feature_affinity: Tensor
     return factors, torch.stack([link_rates, link_rates.T, word_rates, word_rates.T])
 
 
-def unit_fields(totals: Tensor, rates: Tensor) -> Tensor:
+def unit_fields[Array: (Tensor, np.ndarray)](totals: Array, rates: Array) -> Array:
     """The field per unit of each of the four weights. With one row of weights per variable, h = weights @ this."""
     return (rates @ totals[[1, 0, 3, 2], :, None])[:, :, 0]

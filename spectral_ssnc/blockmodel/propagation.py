@@ -19,6 +19,7 @@ from sklearn.metrics.cluster import contingency_matrix
 
 from .engine import CompiledEngine, Engine, Sweep, TensorEngine
 from .field import couplings
+from .gpu_engine import FusedEngine, can_fuse
 from .lanes import padded
 from .messages import FactorGraph, factor_graph
 from .model import BlockModel
@@ -63,6 +64,8 @@ def make_engine(
 ) -> Engine:
     """The engine that suits `device`. `node_order` is a shuffle of the nodes, which `rng` draws if it is missing."""
     device = choose_device(device) if device is None else torch.device(device)
+    if device.type == "cuda" and dtype == torch.float32 and can_fuse(device):
+        return FusedEngine(structure, device)
     if device.type != "cpu" or dtype != torch.float32:
         return TensorEngine(structure, device, dtype)
     n_nodes, n_features = structure.sizes
