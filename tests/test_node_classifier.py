@@ -178,6 +178,14 @@ def test_one_label_per_class_has_no_estimate(task):
     assert model.doubtful_labels().empty and model.class_report().recall.isna().all()
 
 
+def test_one_label_per_class_in_a_small_world_is_left_to_diffusion():
+    graph, y = ssnc.JSBM.planted(3000, 0, 3, degree=4, edge_noise=0.03).sample(random_state=0)
+    given = np.array([np.argmax(graph.adjacency.sum(axis=1) * (y == code)) for code in range(3)])
+    diffusion = [view for view in ssnc.DEFAULT_VIEWS if type(view).__name__ == "LabelDiffusion"]
+    found, expected = (ssnc.NodeClassifier(views=views).fit(graph[given], y[given]) for views in (None, diffusion))
+    assert np.array_equal(found.predict(graph), expected.predict(graph))
+
+
 def test_bad_class_weight(task):
     with pytest.raises(ValueError, match="dict of positive weights"):
         ssnc.NodeClassifier(class_weight={"dog": 2}).fit(*task[:2])

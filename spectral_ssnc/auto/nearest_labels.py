@@ -17,6 +17,7 @@ from scipy import sparse
 from .data import FoldData, Scores
 from .label_views import tallied
 from .views import LabelView, Opinion, WeightPrior
+from ..graphs.matrices import SHORT_REACH
 
 # %% ../../nbs/321_nearest_labels.ipynb #28aad017
 @numba.njit(cache=True, nogil=True)
@@ -64,7 +65,8 @@ class NearestLabels(LabelView):
 
     def applies(self, data: FoldData) -> bool:
         links = data.nodes.links
-        arrived = links.diffuse(data.is_known[:, -1].float(), 1.0, self.NEAR)[:, 0]
+        near = self.NEAR if data.folds.n_folds else SHORT_REACH
+        arrived = links.diffuse(data.is_known[:, -1].float(), 1.0, near)[:, 0]
         is_linked = links.degrees[:, 0] > 0
         return bool((is_linked & (arrived == 0)).sum() > self.LEAST_FAR_SHARE * is_linked.sum())
 
