@@ -2642,6 +2642,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                       'spectral_ssnc/graphs/inputs.py')},
             'spectral_ssnc.graphs.matching': { 'spectral_ssnc.graphs.matching._by_id': ( 'matching.html#_by_id',
                                                                                          'spectral_ssnc/graphs/matching.py'),
+                                               'spectral_ssnc.graphs.matching._check_characters': ( 'matching.html#_check_characters',
+                                                                                                    'spectral_ssnc/graphs/matching.py'),
                                                'spectral_ssnc.graphs.matching._counts_rows': ( 'matching.html#_counts_rows',
                                                                                                'spectral_ssnc/graphs/matching.py'),
                                                'spectral_ssnc.graphs.matching.match_to_nodes': ( 'matching.html#match_to_nodes',

@@ -193,3 +193,10 @@ def test_a_selection_knows_those_that_it_was_cut_from():
     graph = ssnc.Graph(np.eye(4))
     assert graph.lineage == ()
     assert [part.tolist() for part in graph[[3, 1, 0]].loc[[0, 3]].lineage] == [[0, 3], [3, 1, 0]]
+
+
+@pytest.mark.parametrize("container", [list, np.array, lambda labels: dict(enumerate(labels))])
+def test_half_a_character_in_a_label_is_named(container):
+    graph = ssnc.Graph(np.ones((3, 3)))
+    with pytest.raises(ValueError, match="Row 1 of the column 'label' has half a character"):
+        ssnc.NodeClassifier().fit(graph, container(["a", "b\ud83d", "a"]))

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from .focus import focused
 from .graph import Graph, Nodes
-from .inputs import find_ids, from_tensor
+from .inputs import check_text, find_ids, from_tensor
 
 # %% ../../nbs/045_matching.ipynb #5a196a8e
 def _counts_rows(nodes: Nodes, index: pd.Index) -> bool:
@@ -62,11 +62,22 @@ def _by_id(nodes: Nodes, values: pd.Series) -> pd.Series:
 type PerNode = Mapping[Hashable, Any] | pd.Series | np.ndarray | Tensor | Sequence[Any]
 
 
+def _check_characters(values: PerNode) -> None:
+    """Of whatever holds Python's strings. pandas' own text cannot hold half a character."""
+    dtype = getattr(values, "dtype", None)
+    if isinstance(values, Mapping):
+        check_text(values, "id")
+        check_text(values.values(), "label")
+    elif isinstance(values, list) or (isinstance(dtype, np.dtype) and dtype.kind in "OU" and np.ndim(values) == 1):
+        check_text(values, "label")
+
+
 def match_to_nodes(nodes: Nodes, values: PerNode) -> pd.Series:
     """`values`, given by id or one for each of `nodes`, indexed by position in their graph, or in its focus."""
     nodes = focused(nodes)
     if values is None:
         raise ValueError("No labels were given. Pass one per node, or a dict or Series by id.")
+    _check_characters(values)
     if isinstance(values, Mapping):
         ids = pd.Index(list(values), tupleize_cols=False)
         return _by_id(nodes, pd.Series(list(values.values()), ids))

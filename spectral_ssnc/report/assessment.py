@@ -45,6 +45,7 @@ from ..estimators.cross_fitting import cross_fit
 from ..estimators.features import unused_message
 from ..estimators.labels import Labels, find_classes
 from ..graphs.graph import Graph
+from ..graphs.signatures import shuffled_nodes
 from ..io.safety import printable
 from ..numerics.devices import own_settings
 from .giveaways import MOST_LABELS, giveaway_columns, giveaway_links
@@ -322,8 +323,8 @@ MOST_UNLABELLED = 100_000  # for the features-only figure
 
 def _without_links(graph: Graph, labels: Labels) -> tuple[Graph, Labels]:
     """The labelled nodes and a sample of the others, with only their features, and the `labels` among them."""
-    others = np.delete(graph.positions, labels.positions)
-    sample = np.random.default_rng(0).choice(others, MOST_UNLABELLED, replace=False)
+    order = shuffled_nodes(graph, 0, scatter_twins=True)
+    sample = order[labels.per_node(len(graph))[order] < 0][:MOST_UNLABELLED]
     rows = np.append(labels.positions, np.sort(sample))
     features: Any = graph.features
     features = features.iloc[rows] if isinstance(features, pd.DataFrame) else features[rows]
