@@ -16,13 +16,14 @@ from scipy import sparse
 from scipy.sparse.linalg import eigsh
 from sknetwork.data import block_model
 from synthetic import planted, task
-from torch_geometric.utils import stochastic_blockmodel_graph
 from workloads import edge_file, workload
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.blockmodel.propagation import settle
+from spectral_ssnc.evaluation.geometric import import_pyg
 from spectral_ssnc.spectral.decomposition import decompose, decompose_randomised
 
+stochastic_blockmodel_graph = import_pyg().utils.stochastic_blockmodel_graph
 Job = Callable[[], Any]
 
 

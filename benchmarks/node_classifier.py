@@ -20,6 +20,7 @@ from synthetic import PUBLISHED, named, percent, planted, task
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.auto.weighting import why_not_random
+from spectral_ssnc.evaluation.geometric import import_pyg
 from spectral_ssnc.graphs.matrices import oriented
 
 
@@ -49,12 +50,10 @@ def seconds_on(job: suite.Split) -> float:
 
 def diffusion(graph: ssnc.Graph, y: np.ndarray, given: np.ndarray) -> np.ndarray:
     """PyTorch Geometric's label propagation, with the panel's settings."""
-    from torch_geometric.nn import LabelPropagation
-
     seeds = torch.zeros(len(y), y.max() + 1)
     seeds[given, y[given]] = 1
     edges = torch.tensor(np.stack(oriented(graph, "both").nonzero())).long()
-    return (LabelPropagation(num_layers=50, alpha=0.9)(seeds, edges) + 1e-9 * seeds.sum(dim=0)).numpy()
+    return (import_pyg().nn.LabelPropagation(num_layers=50, alpha=0.9)(seeds, edges) + 1e-9 * seeds.sum(dim=0)).numpy()
 
 
 def views() -> Rows:

@@ -6,13 +6,12 @@ from functools import partial
 
 import numpy as np
 import torch
-from panel import GCNConv, Product, operator, scaled
+from panel import GCNConv, Product, gnn, operator, scaled
 from scipy import sparse
 from sklearn.semi_supervised import LabelSpreading
 from sknetwork.classification import DiffusionClassifier
 from sknetwork.gnn import GNNClassifier
 from torch import nn
-from torch_geometric.nn import LabelPropagation
 from workloads import Workload
 
 
@@ -47,7 +46,8 @@ def gcn(job: Workload) -> np.ndarray:
 
 def label_propagation(job: Workload) -> np.ndarray:
     links = operator(scaled(job.links, 0.5, 0.5))
-    return LabelPropagation(50, 0.9)(torch.tensor(job.classes), links, torch.tensor(job.known)).argmax(dim=1).numpy()
+    propagate = gnn.LabelPropagation(50, 0.9)
+    return propagate(torch.tensor(job.classes), links, torch.tensor(job.known)).argmax(dim=1).numpy()
 
 
 def label_spreading(job: Workload) -> np.ndarray:

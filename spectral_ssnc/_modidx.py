@@ -2323,6 +2323,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                        'spectral_ssnc/evaluation/datasets.py'),
                                                    'spectral_ssnc.evaluation.datasets.read_packed': ( 'datasets.html#read_packed',
                                                                                                       'spectral_ssnc/evaluation/datasets.py')},
+            'spectral_ssnc.evaluation.geometric': { 'spectral_ssnc.evaluation.geometric.import_pyg': ( 'geometric.html#import_pyg',
+                                                                                                       'spectral_ssnc/evaluation/geometric.py')},
             'spectral_ssnc.evaluation.splits': { 'spectral_ssnc.evaluation.splits.Split': ( 'splits.html#split',
                                                                                             'spectral_ssnc/evaluation/splits.py'),
                                                  'spectral_ssnc.evaluation.splits.Split.given': ( 'splits.html#split.given',

@@ -9,6 +9,9 @@ from pretend_gpu import pretend_gpu
 from scipy import sparse
 
 import spectral_ssnc as ssnc
+from spectral_ssnc.evaluation.geometric import import_pyg
+
+import_pyg()  # from here on, tests and examples can import its modules as usual
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, phases=[Phase.explicit, Phase.generate]

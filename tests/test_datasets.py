@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -75,3 +77,8 @@ def test_splits_partition_the_labelled_nodes(labels):
     quota = 6 * sizes.sum() // (10 * np.count_nonzero(sizes))
     assert np.array_equal(np.bincount(labels[balanced.train], minlength=4), np.minimum(sizes, quota))
     assert (abs(np.bincount(labels[stratified.train], minlength=4) - 0.6 * sizes) <= 0.5).all()
+
+
+def test_pytorch_geometric_loads_in_a_fresh_process():
+    """Here `conftest.py` has imported it already, which would hide a failure."""
+    subprocess.run([sys.executable, "-c", "from spectral_ssnc.evaluation import GCNClassifier"], check=True)

@@ -11,19 +11,19 @@ __all__ = ['NETWORKS', 'HIDDEN', 'Build', 'LEARNING_RATE', 'SGC_PACE', 'EPOCHS_B
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor, nn
-from torch_geometric import nn as layers
 
 from ..estimators.base import GraphClassifier, draw_seed
 from ..estimators.features import FeatureEncoder
 from ..estimators.folds import Folds, shuffle_labels
 from ..estimators.jobs import Job, job_of
 from ..estimators.labels import Labels, read_labels
+from .geometric import import_pyg
 from .splits import Split
 from ..graphs.graph import Graph
 from ..graphs.matrices import check_choice, graph_matrix, oriented
@@ -31,6 +31,12 @@ from ..graphs.signatures import shuffled_nodes
 from ..numerics.devices import Device, Seed, choose_device, own_settings
 from ..numerics.products import SparseMatrix
 from ..numerics.training import calibrate
+
+# %% ../../nbs/502_baselines.ipynb #606fc8d4
+if TYPE_CHECKING:
+    from torch_geometric import nn as layers
+else:
+    layers = import_pyg().nn
 
 # %% ../../nbs/502_baselines.ipynb #066876c5
 def _propagate(self: Any, matrix: SparseMatrix, x: Tensor, **_: Any) -> Tensor:

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .geometric import import_pyg
 from .splits import Split, Splits, balanced_splits, stratified_splits
 from ..graphs.graph import Graph
 from ..graphs.inputs import pyg_parts
@@ -89,7 +90,7 @@ def _missing(paths: list[str], url: str) -> FileNotFoundError:
 
 def _pyg_data(loader: str, root: Path, *args: str, **options: str) -> Any:
     try:
-        from torch_geometric import datasets
+        datasets = import_pyg().datasets
     except ImportError as error:
         raise ImportError("The benchmark graphs need PyTorch Geometric: pip install torch_geometric") from error
 
