@@ -237,7 +237,7 @@ def train_bpgcn(
     return best_output
 
 # %% ../../nbs/114_bpgcn.ipynb #a6b2acb0
-def plot_affinity(affinity: Any, classes: Sequence[Any] | None = None, ax: Axes | None = None) -> Axes:
+def plot_affinity(affinity: Any, classes: Sequence[Any] | None = None, ax: "Axes | None" = None) -> "Axes":  # noqa: UP037
     """Draw C or W as ratios to the rates that its row and column means predict.
 
     Parameters

@@ -222,7 +222,7 @@ class KernelAggregator(nn.Module):
         return self.basis.function(KernelFilter(self.kernel.kernel, self.kernel.bandwidth, self.basis.knots, alpha))
 
 # %% ../../nbs/213_aggregator.ipynb #7d60d58f
-def plot_filter(f: KernelFilter | PolynomialFilter, ax: Axes | None = None, **line: Any) -> Axes:
+def plot_filter(f: KernelFilter | PolynomialFilter, ax: "Axes | None" = None, **line: Any) -> "Axes":  # noqa: UP037
     """Draw a learned filter against λ, with a tick for each knot along the foot of the axes.
 
     Parameters
