@@ -165,7 +165,7 @@ def _scales(degrees: np.ndarray, degree_corrected: bool, n_nodes: int, n_ends: i
     if degree_corrected:
         return np.full(len(degrees), (degrees.sum() / len(degrees)) / (n_ends / n_nodes))
     isolated_as_fitted = (n_nodes - n_linked) * is_linked.sum() / n_linked
-    isolated = max(np.count_nonzero(~is_linked), 1)
+    isolated = max(int(np.count_nonzero(~is_linked)), 1)
     return np.where(is_linked, 1.0, min(isolated_as_fitted / isolated, 1.0))
 
 

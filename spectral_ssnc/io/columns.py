@@ -227,7 +227,7 @@ def node_table(cells: Cells, ends: pd.Index, options: Options) -> Nodes:
 def _lists_ids(cells: Cells, number: int, ends: pd.Index) -> bool:
     values = cells.text(number).unique().to_pandas()
     is_varied = len(values) > len(cells) / 2
-    return is_varied and len(cells) < len(ends) and (find_ids(ends, values) >= 0).mean() >= 0.5
+    return is_varied and len(cells) < len(ends) and bool((find_ids(ends, values) >= 0).mean() >= 0.5)
 
 
 def _lone_column(cells: Cells, number: int, ends: pd.Index, options: Options) -> list[int]:

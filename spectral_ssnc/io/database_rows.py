@@ -128,7 +128,8 @@ def _relation(
     if columns is not None:
         columns = columns[is_edge].reset_index(drop=True)
     source_type, target_type = types
-    relation = Relation(source_type, target_type, ends[:, is_edge], _weights(columns, is_edge.sum()), columns, True)
+    weights = _weights(columns, int(is_edge.sum()))
+    relation = Relation(source_type, target_type, ends[:, is_edge], weights, columns, True)
     if source_type != target_type or not is_edge.any():
         return relation
     return relation._replace(directed=is_directed(relation.matrix(node_types), columns is not None, None))

@@ -142,7 +142,8 @@ def _cell(value: Any, head: Hashable) -> str:
 
 def _table(rows: pd.DataFrame, title: str, caption: str, index: str = "id") -> _Table:
     cells = [
-        [printable(name, LONGEST_CELL), *map(_cell, row, rows.columns)] for name, *row in rows.itertuples(name=None)
+        [printable(name, LONGEST_CELL), *map(_cell, row, rows.columns, strict=True)]
+        for name, *row in rows.itertuples(name=None)
     ]
     return _Table(title, caption, [index, *rows.columns], cells)
 
