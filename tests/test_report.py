@@ -233,4 +233,5 @@ def test_a_sample_of_the_unlabelled_nodes_gives_the_features_only_figure(task, m
     assert found.features_only == pytest.approx(with_all, abs=0.1)  # 60 labels, in other folds
     assert found.features_only > found.majority_rate + 0.2
     backwards = ssnc.Graph(graph.adjacency[::-1, ::-1], graph.features[::-1], graph.ids[::-1])
+    model.fit(backwards[known[::-1]], y[known][::-1])
     assert ssnc.assess(model, backwards).features_only == found.features_only
