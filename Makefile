@@ -12,7 +12,7 @@ demo: .venv/ready  ## label handwritten digits from 2 % of their labels
 	ssnc demo
 
 test: .venv/ready  ## run the notebooks' checks, then the tests
-	MPLBACKEND=Agg SSNC_STUDIES=check nbdev-test --n_workers 0
+	MPLBACKEND=Agg SSNC_STUDIES=check nbdev-test --n-workers 0
 	pytest
 
 lint: .venv/ready
@@ -46,7 +46,7 @@ studies: .venv/ready  ## recompute the studies; STUDY=… picks one, and FULL=1 
 
 site: .venv/ready $(if $(WITH_QUARTO),$(QUARTO_ENV))  ## build the site in _docs
 	rm -rf _proc
-	PYTHONPATH=$(CURDIR)/tools $(WITH_QUARTO) nbdev-docs --n_workers 0
+	PYTHONPATH=$(CURDIR)/tools $(WITH_QUARTO) nbdev-docs --n-workers 0
 	python tools/check_site.py _docs
 
 browser: .venv/ready  ## test the built site in the Chromium on PATH, or in the one that SSNC_CHROMIUM names

@@ -1,9 +1,9 @@
-"""What nbdev does to each notebook before Quarto renders it, besides its own steps. `settings.ini` lists these."""
+"""What nbdev does to each notebook before Quarto renders it, besides its own steps. `pyproject.toml` lists these."""
 
 import ast
 from typing import Any
 
-from execnb.nbio import mk_cell
+from fastcore.nbio import mk_cell
 from nbdev.process import Processor
 
 
