@@ -126,6 +126,7 @@ def pretend_gpu(free_bytes=2**36):
         "torch.cuda.mem_get_info": lambda device=None: (free_bytes, free_bytes),
         "torch.cuda.is_current_stream_capturing": lambda: False,
         "torch.random.fork_rng": lambda devices=None: fork_rng(),
+        "torch.accelerator.current_stream": lambda device=None: mock.Mock(is_capturing=lambda: False),  # Adam asks
     }
     with ExitStack() as stack:
         for name, stand_in in stand_ins.items():
