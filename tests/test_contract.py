@@ -277,7 +277,8 @@ def test_many_components(estimator):
     rng = np.random.default_rng(0)
     y = np.repeat(np.arange(150) % 2, 4)
     words = rng.random((600, 60)) < np.where(y[:, None] == np.arange(60) % 2, 0.12, 0.04)
-    graph, known = ssnc.Graph(sparse.block_diag([1 - np.eye(4)] * 150), words), np.arange(600) < 200
+    clique = sparse.coo_array(1 - np.eye(4))
+    graph, known = ssnc.Graph(sparse.block_diag([clique] * 150), words), np.arange(600) < 200
     assert estimator().fit(graph[known], y[known]).score(graph[~known], y[~known]) > 0.9
 
 

@@ -202,7 +202,7 @@ def test_many_components_are_decomposed_in_bounded_batches(monkeypatch):
     sizes, eigh = [], torch.linalg.eigh
     monkeypatch.setattr(decomposition, "BATCH_MATRICES", 10)
     monkeypatch.setattr(torch.linalg, "eigh", lambda batch: sizes.append(len(batch)) or eigh(batch))
-    matrix = sparse.csr_array(sparse.block_diag(paths))
+    matrix = sparse.csr_array(sparse.block_diag([sparse.coo_array(path) for path in paths]))
     parts = decomposition.decompose(matrix, True, None, torch.device("cpu"))
     assert sizes == [10, 10, 5]
     np.testing.assert_allclose(parts.knots[-25:], np.sort(np.hypot(*weights.T)))

@@ -41,12 +41,12 @@ def test_shuffled_labels_give_chance(contextual):
 def test_twins_with_random_labels_do_not_leak():
     """Groups of nodes with the same neighbours: each one's label can be read off the others' neighbourhoods."""
     rng = np.random.default_rng(0)
-    graph = ssnc.Graph(sparse.block_diag([np.ones((12, 12))] * 60))
+    graph = ssnc.Graph(sparse.block_diag([sparse.coo_array(np.ones((12, 12)))] * 60))
     assert ssnc.NodeClassifier().fit(graph, rng.integers(3, size=720)).estimated_accuracy_ < 0.4
 
 
 def test_twins_with_features_do_not_leak_through_their_order():
-    graph = ssnc.Graph(sparse.block_diag([np.ones((100, 100))] * 8), np.arange(800) // 100)
+    graph = ssnc.Graph(sparse.block_diag([sparse.coo_array(np.ones((100, 100)))] * 8), np.arange(800) // 100)
     for seed in range(3):
         labels = np.random.default_rng(seed).permutation(np.arange(800) % 2)
         assert ssnc.NodeClassifier().fit(graph, labels).estimated_accuracy_ < 0.57

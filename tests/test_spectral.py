@@ -138,7 +138,7 @@ def test_training_shortcuts_equal_the_forward_pass(blocks, form, direction, n_co
 def test_repeated_and_null_values_do_not_bring_in_node_order(directed, kernel, rank):
     star = np.zeros((5, 5))
     star[1:, 0] = 1
-    links = sparse.block_diag([star] * 6 + [np.zeros((3, 3))]).toarray()
+    links = sparse.block_diag([sparse.coo_array(star)] * 6 + [np.zeros((3, 3))]).toarray()
     features, new, outputs = torch.randn(33, 4), np.random.default_rng(0).permutation(33), []
     for order in (np.arange(33), new):
         torch.manual_seed(1)

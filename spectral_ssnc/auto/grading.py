@@ -116,7 +116,7 @@ def class_report(held_out: np.ndarray, codes: np.ndarray, classes: np.ndarray, i
     held_out = held_out[graded]
     codes = codes[graded]
     precision, report["recall"], *_ = precision_recall_fscore_support(
-        codes, held_out.argmax(axis=1), labels=range(len(classes)), zero_division=np.nan
+        codes, held_out.argmax(axis=1), labels=range(len(classes)), average=None, zero_division=np.nan
     )
     if is_random_sample and (np.ptp(counts) or _resolves_shares(held_out, codes)):
         rankings = [ranking(scores, codes == code) for code, scores in enumerate(held_out.T)]

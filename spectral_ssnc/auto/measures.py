@@ -81,7 +81,7 @@ def label_report(proba: np.ndarray, truth: np.ndarray, classes: np.ndarray, is_r
     chosen = chosen_labels(proba, truth)
     for name, of_proba, of_chosen, of_truth in zip(classes, proba.T, chosen.T, truth.T, strict=True):
         precision, recall, *_ = precision_recall_fscore_support(
-            of_truth, of_chosen, labels=[True], zero_division=np.nan
+            of_truth, of_chosen, labels=[True], average=None, zero_division=np.nan
         )
         ranked = ranking(of_proba, of_truth)
         figures = precision[0], recall[0], ranked.average_precision, ranked.base_rate

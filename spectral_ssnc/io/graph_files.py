@@ -307,7 +307,7 @@ def read_matrix_market(source: Source) -> Contents:
     with reading_as("a Matrix Market file", source.file):
         n_rows, _, n_entries, *_ = mminfo(io.BytesIO(text))
         _require_room_for(source, n_rows + n_entries)
-        matrix = sparse.coo_array(mmread(io.BytesIO(text)))
+        matrix = sparse.coo_array(mmread(io.BytesIO(text), spmatrix=False))
     return _matrix_contents(matrix, source, 1)
 
 
@@ -329,7 +329,8 @@ def read_matlab(source: Source) -> Contents:
     from scipy.io import loadmat, matlab
 
     with reading_as("a MATLAB file of version 7.2 or older", source.file, matlab.MatReadError):
-        variables = {name: value for name, value in loadmat(io.BytesIO(source.data)).items() if name[0] != "_"}
+        stored = loadmat(io.BytesIO(source.data), spmatrix=False)
+    variables = {name: value for name, value in stored.items() if name[0] != "_"}
     square = [name for name, value in variables.items() if value.ndim == 2 and value.shape[0] == value.shape[1] > 1]
     if len(square) != 1 or variables[square[0]].dtype.kind not in "biufc":
         raise ValueError(f"{source.file} has the variables {list(variables)}. Save a .mat with one square matrix.")
