@@ -127,6 +127,7 @@ def pretend_gpu(free_bytes=2**36):
         "torch.cuda.get_device_capability": lambda device=None: (7, 0),  # too old for the fused kernels
         "torch.cuda.is_current_stream_capturing": lambda: False,
         "torch.random.fork_rng": lambda devices=None: fork_rng(),
+        "torch.accelerator.current_stream": lambda device=None: mock.Mock(is_capturing=lambda: False),  # Adam asks
     }
     with ExitStack() as stack:
         for name, stand_in in stand_ins.items():
