@@ -10,7 +10,7 @@ import torch
 
 import spectral_ssnc as ssnc
 from spectral_ssnc.blockmodel.engine import TensorEngine
-from spectral_ssnc.blockmodel.gpu_engine import FusedEngine
+from spectral_ssnc.blockmodel.gpu_engine import FusedEngine, kernels_agree
 from spectral_ssnc.blockmodel.layers import Unrolled
 from spectral_ssnc.blockmodel.propagation import class_numbers, start, structure_for, sweeper
 
@@ -73,3 +73,11 @@ def test_layers_have_the_gradients_of_autograd(case):
         results.append([log_marginals, *torch.autograd.grad(log_marginals[:, 0].sum(), inputs)])
     for found, expected in zip(*results, strict=True):
         assert (found.cpu() - expected).norm() <= 1e-3 * expected.norm()
+
+
+def test_the_trial_passes_and_notices_kernels_that_fail_or_err(monkeypatch):
+    assert kernels_agree(DEVICE)
+    monkeypatch.setattr("spectral_ssnc.blockmodel.gpu_engine.next_step", lambda *_: 0.4)
+    assert not kernels_agree(DEVICE)
+    monkeypatch.setitem(sys.modules, "spectral_ssnc.blockmodel.gpu_sweeps", None)
+    assert not kernels_agree(DEVICE)

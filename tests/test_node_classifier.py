@@ -34,8 +34,9 @@ def test_estimate_probabilities_and_sets_are_honest(contextual, fitted):
 
 def test_shuffled_labels_give_chance(contextual):
     graph, _ = contextual
-    labels = np.random.default_rng(0).permutation(np.arange(601) % 3)
-    assert ssnc.NodeClassifier().fit(graph[:601], labels).estimated_accuracy_ == pytest.approx(1 / 3, abs=0.05)
+    shuffles = [np.random.default_rng(seed).permutation(np.arange(601) % 3) for seed in range(10)]
+    estimates = [ssnc.NodeClassifier().fit(graph[:601], labels).estimated_accuracy_ for labels in shuffles]
+    assert np.mean(estimates) == pytest.approx(1 / 3, abs=0.035)  # one estimate varies by 0.02
 
 
 def test_twins_with_random_labels_do_not_leak():
