@@ -11,14 +11,15 @@ from scipy import sparse
 import spectral_ssnc as ssnc
 from spectral_ssnc.evaluation.geometric import import_pyg
 
+HAS_GPU = torch.cuda.is_available()
+if not HAS_GPU:
+    os.environ["TRITON_INTERPRET"] = "1"  # before anything imports Triton
 import_pyg()  # from here on, tests and examples can import its modules as usual
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, phases=[Phase.explicit, Phase.generate]
 )
 settings.load_profile("seeded")
-
-HAS_GPU = torch.cuda.is_available()
 
 
 def pytest_report_header():

@@ -1,6 +1,5 @@
 """The Triton kernels against PyTorch's engine in double precision. Without a GPU they run in Triton's interpreter."""
 
-import os
 import sys
 from importlib.util import find_spec
 
@@ -17,10 +16,7 @@ from spectral_ssnc.blockmodel.propagation import class_numbers, start, structure
 pytestmark = [pytest.mark.skipif(find_spec("triton") is None, reason="needs Triton")]
 CPU = torch.device("cpu")
 DEVICE = torch.device("cuda") if torch.cuda.is_available() else CPU
-if DEVICE == CPU:
-    assert "spectral_ssnc.blockmodel.gpu_sweeps" not in sys.modules
-    os.environ["TRITON_INTERPRET"] = "1"
-else:
+if DEVICE != CPU:
     pytestmark.append(pytest.mark.cuda)
 N_NODES = 300
 # Classes, groups of features, and whether links are directed. 40 classes are too many for the kernels.

@@ -11,7 +11,7 @@ import triton.language as tl
 
 # %% ../../nbs/104_gpu_sweeps.ipynb #3a405aab
 @triton.jit
-def _tile(WIDTH: tl.constexpr, Q: tl.constexpr, TILE: tl.constexpr):
+def _tile(WIDTH: tl.constexpr, Q: tl.constexpr, TILE: tl.constexpr) -> tuple[tl.tensor, ...]:
     """Where each entry of a tile is in a matrix of Q by Q, and whether it is in one."""
     rows = tl.arange(0, TILE)[:, None]
     columns = tl.arange(0, TILE)[None, :]
@@ -20,24 +20,26 @@ def _tile(WIDTH: tl.constexpr, Q: tl.constexpr, TILE: tl.constexpr):
 
 
 @triton.jit
-def _side_by_side(rows, TILE: tl.constexpr):
+def _side_by_side(rows: tl.tensor, TILE: tl.constexpr) -> tl.tensor:
     return tl.reshape(rows, (rows.shape[0] * rows.shape[1] // TILE, TILE))
 
 
 @triton.jit
-def _times(rows, tile):
+def _times(rows: tl.tensor, tile: tl.tensor) -> tl.tensor:
     """Each of `rows` times the factor in `tile`."""
     return tl.reshape(tl.dot(_side_by_side(rows, tile.shape[0]), tile, input_precision="tf32x3"), rows.shape)
 
 
 @triton.jit
-def _outer(left, right, TILE: tl.constexpr):
+def _outer(left: tl.tensor, right: tl.tensor, TILE: tl.constexpr) -> tl.tensor:
     """A tile whose diagonal blocks add up to `left`ᵀ `right`."""
     return tl.dot(tl.trans(_side_by_side(left, TILE)), _side_by_side(right, TILE), input_precision="tf32x3")
 
 # %% ../../nbs/104_gpu_sweeps.ipynb #7f08974c
 @triton.jit
-def _places(ends, n_links, Q: tl.constexpr, WIDTH: tl.constexpr, BLOCK: tl.constexpr):
+def _places(
+    ends: tl.tensor, n_links: tl.tensor, Q: tl.constexpr, WIDTH: tl.constexpr, BLOCK: tl.constexpr
+) -> tuple[tl.tensor, ...]:
     """For this block of links: where each end's message is, where each end's variable is, and which entries exist."""
     links = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     states = tl.arange(0, WIDTH)[None, :]
@@ -48,33 +50,33 @@ def _places(ends, n_links, Q: tl.constexpr, WIDTH: tl.constexpr, BLOCK: tl.const
 
 
 @triton.jit
-def _heard(message, tile, exists):
+def _heard(message: tl.tensor, tile: tl.tensor, exists: tl.tensor) -> tl.tensor:
     return tl.where(exists, _times(message, tile), 1.0)
 
 
 @triton.jit
-def _normalised(rows):
+def _normalised(rows: tl.tensor) -> tl.tensor:
     return rows / tl.maximum(tl.sum(rows, 1), 1e-30)[:, None]
 
 
 @triton.jit
 def along_links(
-    messages,
-    replies,
-    ends,
-    factors,
-    marginals,
-    heard,
-    terms,
-    n_links,
-    step,
+    messages: tl.tensor,
+    replies: tl.tensor,
+    ends: tl.tensor,
+    factors: tl.tensor,
+    marginals: tl.tensor,
+    heard: tl.tensor,
+    terms: tl.tensor,
+    n_links: tl.tensor,
+    step: tl.tensor,
     REPLY: tl.constexpr,
     COLLECT: tl.constexpr,
     Q: tl.constexpr,
     WIDTH: tl.constexpr,
     TILE: tl.constexpr,
     BLOCK: tl.constexpr,
-):
+) -> None:
     """If `REPLY`, move `messages` by `step` towards their replies. Then add their logarithms, as heard, to `heard`.
 
     `COLLECT` adds to `terms` the expected pairs of states before the step, over the factor, and then Σ ln Z_ij.
@@ -106,7 +108,16 @@ def along_links(
 
 # %% ../../nbs/104_gpu_sweeps.ipynb #d53fee96
 @triton.jit
-def _back_one_way(incoming, marginal, of_reply, of_heard, to_sender, to_receiver, exists, TILE: tl.constexpr):
+def _back_one_way(
+    incoming: tl.tensor,
+    marginal: tl.tensor,
+    of_reply: tl.tensor,
+    of_heard: tl.tensor,
+    to_sender: tl.tensor,
+    to_receiver: tl.tensor,
+    exists: tl.tensor,
+    TILE: tl.constexpr,
+) -> tuple[tl.tensor, ...]:
     """The gradients in the `incoming` message, in the sender's `marginal`, and in the two factors."""
     by_sender = _heard(incoming, to_sender, exists)
     ratios = marginal / by_sender
@@ -123,22 +134,22 @@ def _back_one_way(incoming, marginal, of_reply, of_heard, to_sender, to_receiver
 
 @triton.jit
 def back_along_links(
-    messages,
-    ends,
-    factors,
-    marginals,
-    of_replies,
-    of_heard,
-    of_messages,
-    of_marginals,
-    of_factors,
-    n_links,
+    messages: tl.tensor,
+    ends: tl.tensor,
+    factors: tl.tensor,
+    marginals: tl.tensor,
+    of_replies: tl.tensor,
+    of_heard: tl.tensor,
+    of_messages: tl.tensor,
+    of_marginals: tl.tensor,
+    of_factors: tl.tensor,
+    n_links: tl.tensor,
     N_COPIES: tl.constexpr,
     Q: tl.constexpr,
     WIDTH: tl.constexpr,
     TILE: tl.constexpr,
     BLOCK: tl.constexpr,
-):
+) -> None:
     """From the gradients in the outputs of `along_links` to those in its inputs.
 
     `of_factors` has `N_COPIES` to be added up, so that the blocks do not all wait for one address.
@@ -181,19 +192,19 @@ BOARD_ROWS = 14
 
 @triton.jit
 def at_variables(
-    log_evidence,
-    weights,
-    heard,
-    beliefs,
-    marginals,
-    board,
-    n_nodes,
-    n_variables,
-    step,
+    log_evidence: tl.tensor,
+    weights: tl.tensor,
+    heard: tl.tensor,
+    beliefs: tl.tensor,
+    marginals: tl.tensor,
+    board: tl.tensor,
+    n_nodes: tl.tensor,
+    n_variables: tl.tensor,
+    step: tl.tensor,
     Q: tl.constexpr,
     WIDTH: tl.constexpr,
     BLOCK: tl.constexpr,
-):
+) -> None:
     """Move the damped `beliefs` by the last `step`, write the new `marginals`, and clear `heard`."""
     variables = (tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK))[:, None]
     states = tl.arange(0, WIDTH)
