@@ -24,10 +24,10 @@ from ..numerics.devices import own_settings
 
 # %% ../../nbs/106_gpu_engine.ipynb #22995023
 MOST_FUSED_STATES = 32  # with more, a tile no longer fits in the registers
-LEAST_TILE = 16
+LEAST_TILE = 16  # columns that the matrix units need
 LINK_BLOCK = 1024  # values of one direction, for each program of a kernel
-VARIABLE_BLOCK = 2048
-N_COPIES = 64
+VARIABLE_BLOCK = 2048  # values of the variables, likewise
+N_COPIES = 64  # of the factors' gradient, among which the programs spread their additions
 OPTIONS = {"num_warps": 4, "enable_fp_fusion": True}
 
 

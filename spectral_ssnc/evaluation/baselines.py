@@ -91,15 +91,19 @@ class _Network(nn.Module):
     def __init__(self, kind: str, width: int, q: int) -> None:
         super().__init__()
         check_choice("network", kind, NETWORKS)
-        self.kind, self.drop = kind, nn.Dropout(0.0 if kind == "sgc" else 0.5)
+        self.kind = kind
+        self.drop = nn.Dropout(0.0 if kind == "sgc" else 0.5)
         if kind == "gcn":
-            self.first, self.last = _GCNConv(width, HIDDEN, normalize=False), _GCNConv(HIDDEN, q, normalize=False)
+            self.first = _GCNConv(width, HIDDEN, normalize=False)
+            self.last = _GCNConv(HIDDEN, q, normalize=False)
         elif kind == "gat":
-            self.first, self.last = layers.GATConv(width, 8, 8, dropout=0.5), layers.GATConv(HIDDEN, q, dropout=0.5)
+            self.first = layers.GATConv(width, 8, heads=8, dropout=0.5)
+            self.last = layers.GATConv(HIDDEN, q, dropout=0.5)
         else:
             mlp = [nn.Linear(width, HIDDEN), nn.ReLU(), self.drop, nn.Linear(HIDDEN, q)]
             self.first = nn.Linear(width, q) if kind == "sgc" else nn.Sequential(*mlp)
-            self.last = _APPNP(10, 0.1, normalize=False) if kind == "appnp" else _APPNP(2, 0, normalize=False)
+            n_steps, teleport = (10, 0.1) if kind == "appnp" else (2, 0)
+            self.last = _APPNP(n_steps, teleport, normalize=False)
 
     def forward(self, inputs: NetworkInputs) -> Tensor:
         x, links = inputs.dropped(self.drop), inputs.edges if self.kind == "gat" else inputs.matrix
